@@ -1,0 +1,1 @@
+"""Cython loops: arrays in, arrays out. Callers validate shapes and indices."""

@@ -1,0 +1,94 @@
+"""Products with a sparse matrix that has the same number of entries in every row."""
+
+import numpy as np
+
+from libc.stdint cimport int32_t
+
+
+def times(const int32_t[:, ::1] columns, const double[:, ::1] values, const double[::1] vector, double[::1] out):
+    """out = X vector"""
+    cdef Py_ssize_t row, k
+    cdef double total
+    with nogil:
+        for row in range(columns.shape[0]):
+            total = 0
+            for k in range(columns.shape[1]):
+                total += values[row, k] * vector[columns[row, k]]
+            out[row] = total
+
+
+def transpose_times(
+    const int32_t[:, ::1] columns, const double[:, ::1] values, const double[::1] by_row, Py_ssize_t size
+):
+    """X' by_row"""
+    result = np.zeros(size)
+    cdef double[::1] out = result
+    cdef Py_ssize_t row, k
+    with nogil:
+        for row in range(columns.shape[0]):
+            for k in range(columns.shape[1]):
+                out[columns[row, k]] += values[row, k] * by_row[row]
+    return result
+
+
+def gram_times(
+    const int32_t[:, ::1] columns, const double[:, ::1] values, const double[::1] weights, const double[::1] vector
+):
+    """X' diag(weights) X vector, in one pass."""
+    result = np.zeros(vector.shape[0])
+    cdef double[::1] out = result
+    cdef Py_ssize_t row, k
+    cdef double total
+    with nogil:
+        for row in range(columns.shape[0]):
+            total = 0
+            for k in range(columns.shape[1]):
+                total += values[row, k] * vector[columns[row, k]]
+            total *= weights[row]
+            for k in range(columns.shape[1]):
+                out[columns[row, k]] += values[row, k] * total
+    return result
+
+
+def gram_diagonal(
+    const int32_t[:, ::1] columns, const double[:, ::1] values, const double[::1] weights, Py_ssize_t size
+):
+    """The diagonal of X' diag(weights) X, for rows that hold no column twice."""
+    result = np.zeros(size)
+    cdef double[::1] out = result
+    cdef Py_ssize_t row, k
+    with nogil:
+        for row in range(columns.shape[0]):
+            for k in range(columns.shape[1]):
+                out[columns[row, k]] += weights[row] * values[row, k] * values[row, k]
+    return result
+
+
+def half_gram(const int32_t[:, ::1] columns, const double[:, ::1] values, const double[::1] weights, Py_ssize_t size):
+    """A matrix that, added to its transpose, is X' diag(weights) X."""
+    result = np.zeros((size, size))
+    cdef double[:, ::1] out = result
+    cdef Py_ssize_t row, j, k, column
+    cdef double scaled
+    with nogil:
+        for row in range(columns.shape[0]):
+            for j in range(columns.shape[1]):
+                scaled, column = weights[row] * values[row, j], columns[row, j]
+                if scaled != 0:
+                    out[column, column] += 0.5 * scaled * values[row, j]
+                    for k in range(j):
+                        out[column, columns[row, k]] += scaled * values[row, k]
+    return result
+
+
+def quadratic_forms(const int32_t[:, ::1] columns, const double[:, ::1] values, const double[:, :] matrix):
+    """The diagonal of X matrix X'."""
+    result = np.zeros(columns.shape[0])
+    cdef double[::1] out = result
+    cdef Py_ssize_t row, j, k
+    with nogil:
+        for row in range(columns.shape[0]):
+            for j in range(columns.shape[1]):
+                for k in range(columns.shape[1]):
+                    out[row] += values[row, j] * values[row, k] * matrix[columns[row, j], columns[row, k]]
+    return result

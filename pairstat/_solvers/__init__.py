@@ -1,0 +1,1 @@
+"""Optimisers. They see a function, never a model."""

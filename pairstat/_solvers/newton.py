@@ -1,0 +1,55 @@
+"""Newton's method with a line search."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pairstat._progress import tick
+from pairstat._solvers.linear import Curvature, Subspace, solve
+from pairstat._typing import Floats
+
+Objective = Callable[[Floats], tuple[float, Floats, Curvature]]
+"""The value to maximise, its gradient, and its curvature (the Hessian, negated)."""
+
+
+@dataclass(frozen=True)
+class NewtonResult:
+    """``last_step`` is tiny at a maximum. Where the function only flattens out, it is the direction of escape."""
+
+    x: Floats
+    value: float
+    converged: bool
+    iterations: int
+    last_step: Floats
+
+
+def newton(objective: Objective, start: Floats, ridge: Floats, space: Subspace, unit: float = 1.0) -> NewtonResult:
+    """Maximise ``objective - Σ ridge x² / 2`` on a subspace. ``unit`` is the weight of the lightest observation.
+
+    It stops when the gradient, measured by the inverse curvature, promises a negligible gain.
+    """
+    x = start
+    value, gradient, curvature = objective(x)
+    gain, step = np.inf, np.zeros_like(x)
+    for iteration in range(1, 201):
+        tick()
+        pull = ridge * x
+        slope, height = gradient - pull, value - pull @ x / 2
+        accuracy = min(0.05, max(np.sqrt(gain / (unit + abs(height))), 1e-4))
+        step = solve(curvature, ridge, space, slope, accuracy)
+        gain = abs(slope @ step)
+        if gain <= max(1e-9 * unit, min(1e-13 * abs(height), 1e-6)):
+            # So near the top the quadratic model is exact to rounding, and the last step needs no evaluation.
+            return NewtonResult(x + step, value + gradient @ step - (gain - step @ (ridge * step)) / 2, True, iteration, step)
+        length = 1.0
+        while True:
+            trial = x + length * step
+            found = objective(trial)
+            if found[0] - trial @ (ridge * trial) / 2 >= height + 1e-4 * length * gain - 1e-12 * abs(height):
+                break
+            length /= 2
+            if length < 1e-12:
+                return NewtonResult(x, value, False, iteration, step)
+        x, (value, gradient, curvature) = trial, found
+    return NewtonResult(x, value, False, iteration, step)

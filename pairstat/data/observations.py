@@ -1,0 +1,102 @@
+"""What both containers are: weighted cells that remember their source rows."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pairstat._typing import Bools, Floats, Ints, Seed
+from pairstat.data import graph, labels, resampling
+from pairstat.data.columns import per_row
+
+
+class Observations(ABC):
+    """A cell stands for ``_weights`` identical observations from row ``_rows`` of the frame ``_source``.
+
+    Splits, folds and bootstrap resamples are other weights on the same cells.
+    """
+
+    _items: pd.Index
+    _weights: Floats
+    _rows: Ints
+    _source: pd.DataFrame
+    _dropped: dict[str, int]
+
+    @property
+    def items(self) -> pd.Index:
+        """The items' labels."""
+        return self._items
+
+    @cached_property
+    def nobs(self) -> float:
+        """The number of contests or rankings, weights counted."""
+        total = float(self._weights.sum())
+        return int(total) if total.is_integer() else total
+
+    def split(self, shares: Sequence[float], *, groups: Any = None, rng: Seed = None) -> list[Self]:
+        """Deal the observations at random into containers with the same items.
+
+        Parameters
+        ----------
+        shares : sequence of float
+            The relative size of each part, such as ``(0.6, 0.2, 0.2)``.
+        groups : column name or one value per source row, optional
+            Each group stays whole, in one part.
+        rng : int or numpy.random.Generator, optional
+        """
+        parts = resampling.deal(self._weights, shares, self._group_codes(groups), np.random.default_rng(rng))
+        return [self._reweighted(part)._select(part > 0) for part in parts]
+
+    def largest_component(self) -> Self:
+        """Keep the largest set of items in which each reaches each other by a chain of wins."""
+        kept = graph.largest_component(len(self._items), *self._edges(ties=True))
+        if kept.sum() < 2:
+            raise ValueError(
+                "No two items reach each other by a chain of wins, so there is no component to keep. "
+                "Fit all the items with ridge='cv'."
+            )
+        return self._among(kept)
+
+    def _group_codes(self, groups: Any, what: str = "groups") -> Ints | None:
+        """Each cell's group, numbered from 0 in the order of the groups' labels."""
+        if groups is None:
+            return None
+        codes, values = labels.distinct(per_row(self._source, groups, what).iloc[self._rows])
+        place = {value: index for index, value in enumerate(labels.in_order(set(values) - {None}))}
+        numbered = np.array([*(place.get(value, -1) for value in values), -1]).take(codes)
+        if (numbered < 0).any():
+            row = self._source.index[self._rows[numbered < 0][0]]
+            raise ValueError(f"{what} has a missing value in row {row!r}.")
+        return numbered
+
+    def _replaced(self, **fields: Any) -> Self:
+        """A copy with other fields and nothing cached."""
+        other = copy.copy(self)
+        stale = [name for name in vars(other) if isinstance(getattr(type(self), name, None), cached_property)]
+        for name in stale:
+            delattr(other, name)
+        vars(other).update(fields)
+        return other
+
+    def _reweighted(self, weights: Floats) -> Self:
+        return self._replaced(_weights=weights)
+
+    @abstractmethod
+    def _select(self, cells: Bools | Ints) -> Self:
+        """Those cells alone, with the same items."""
+
+    @abstractmethod
+    def _among(self, kept: Bools) -> Self:
+        """The observations of those items alone."""
+
+    @abstractmethod
+    def _edges(self, *, ties: bool) -> tuple[Ints, Ints]:
+        """Winners and losers of a graph in which one item reaches another as it does by a chain of wins."""
+
+    @abstractmethod
+    def _same_as(self, other: "Observations") -> bool:
+        """Whether both hold the same observations, in whatever arrangement."""

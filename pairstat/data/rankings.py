@@ -1,0 +1,450 @@
+"""Rankings: complete, top-k, tied, or of a subset."""
+
+import itertools
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pairstat import limits
+from pairstat._kernels.graphs import number_rows
+from pairstat._typing import Bools, Floats, Ints, Label
+from pairstat.data import labels
+from pairstat.data.columns import column, numbers, read_weights, snapshot
+from pairstat.data.comparisons import Comparisons
+from pairstat.data.observations import Observations
+from pairstat.errors import check_choice, listing
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    """Where each run starts in a flat array, and where the last ends."""
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """The concatenation of ``range(start, start + length)``."""
+    return np.arange(lengths.sum()) + np.repeat(starts - offsets_of(lengths)[:-1], lengths)
+
+
+class Rankings(Observations):
+    """Orderings of items. Build one with `from_orderings`, `from_ranks`, `from_long` or `read_preflib`.
+
+    A tie means that the order inside it was not observed. ``unranked`` says what leaving an item out means:
+    ``"below"`` all the listed ones (a top-k ballot), or ``"absent"`` (it was not on offer).
+
+    Examples
+    --------
+    >>> Rankings.from_orderings([["tea", {"milk", "juice"}], ["juice"]], unranked="below").to_ranks()
+       juice  milk  tea
+    0    2.0   2.0  1.0
+    1    1.0   NaN  NaN
+    """
+
+    # Ranking i lists _entries[_offsets[i]:_offsets[i + 1]], best first. _tied marks an entry that is level with
+    # the one before it; tied entries are sorted.
+    _entries: Ints
+    _tied: Bools
+    _offsets: Ints
+    _unranked: str | None
+
+    def __init__(self) -> None:
+        raise TypeError("Build Rankings with Rankings.from_orderings, from_ranks, from_long or read_preflib.")
+
+    @classmethod
+    def from_orderings(
+        cls,
+        orderings: Iterable[Iterable[Any]],
+        *,
+        weights: Any = None,
+        items: Iterable[Label] | None = None,
+        unranked: str | None = None,
+    ) -> Self:
+        """Read lists of labels, best first; a set inside a list is a tie.
+
+        Parameters
+        ----------
+        orderings : iterable of lists, 2-D array or DataFrame
+            Missing values, which pad short rows of a table, are skipped.
+        weights : one value an ordering, optional
+        items : iterable of labels, optional
+            All the items, in the order wanted, if some are in no ordering.
+        unranked : {"below", "absent"}, optional
+        """
+        source = None
+        if isinstance(orderings, pd.DataFrame):
+            source = snapshot(orderings)
+            is_named = weights is not None and not pd.api.types.is_list_like(weights)
+            orderings = (source.drop(columns=[column(source, weights).name]) if is_named else source).to_numpy()
+        if isinstance(orderings, np.ndarray) and orderings.ndim == 2 and orderings.dtype != object:
+            flat: Any = orderings.ravel()
+            lengths, level = np.full(len(orderings), orderings.shape[1]), np.arange(orderings.size)
+        else:
+            flat, lengths, level = _flatten(orderings)
+        if items is None:
+            (entries,), index = labels.encode(flat)
+        else:
+            index = labels.declared(items, "items")
+            entries = labels.look_up(flat, index)
+            if (entries == labels.UNSEEN).any():
+                unknown = dict.fromkeys(flat[place] for place in np.flatnonzero(entries == labels.UNSEEN))
+                raise ValueError(f"The orderings have labels that are not in items: {listing(unknown)}.")
+        if source is None:
+            source = pd.DataFrame(index=pd.RangeIndex(len(lengths)))
+        owner = np.repeat(np.arange(len(lengths)), lengths)
+        return cls._assemble(source, index, owner, entries, level, read_weights(source, weights), unranked)
+
+    @classmethod
+    def from_ranks(
+        cls, table: Any, *, weights: Any = None, ascending: bool = True, unranked: str | None = None
+    ) -> Self:
+        """Read a table with one column an item: the lowest value is best, equal values tie, NaN is unranked.
+
+        Parameters
+        ----------
+        table : DataFrame or 2-D array
+        weights : column name or one value a row, optional
+        ascending : bool
+            False if the highest value is best, as with scores.
+        unranked : {"below", "absent"}, optional
+        """
+        source = snapshot(pd.DataFrame(table))
+        frequency = read_weights(source, weights)
+        is_named = weights is not None and not pd.api.types.is_list_like(weights)
+        table = source.drop(columns=[weights]) if is_named else source
+        items = labels.declared(table.columns, "the columns of the table")
+        ranks = np.empty(table.shape)
+        for place, item in enumerate(items):
+            try:
+                ranks[:, place] = numbers(table.iloc[:, place], f"Column {item!r}")
+            except ValueError as error:
+                raise ValueError(f"{error} If the rows list items, best first, use Rankings.from_orderings.") from None
+        _refuse_orderings(ranks, items, ascending)
+        owner, entries = np.nonzero(~np.isnan(ranks))
+        level = ranks[owner, entries] * (1 if ascending else -1)
+        return cls._assemble(source, items, owner, entries, level, frequency, unranked)
+
+    @classmethod
+    def from_long(
+        cls,
+        data: pd.DataFrame,
+        *,
+        item: Label,
+        rank: Label,
+        ranking: Label,
+        weights: Any = None,
+        ascending: bool = True,
+        unranked: str | None = None,
+    ) -> Self:
+        """Read one row for each item of each ranking.
+
+        Parameters
+        ----------
+        data : DataFrame
+        item, rank, ranking : column names
+            The item, its position (missing if it is unranked), and the ranking that the row belongs to.
+        weights : column name or one value a row, optional
+            The same for all rows of a ranking.
+        ascending : bool
+            False if the highest value is best.
+        unranked : {"below", "absent"}, optional
+        """
+        frame = snapshot(data)
+        level = numbers(column(frame, rank), f"The rank {rank!r}")
+        return cls._from_levels(frame, item, level, ranking, read_weights(frame, weights), ascending, unranked)
+
+    @classmethod
+    def _from_levels(
+        cls,
+        frame: pd.DataFrame,
+        item: Label,
+        level: Floats,
+        ranking: Label,
+        weights: Floats,
+        ascending: bool,
+        unranked: str | None,
+        outside: Bools | None = None,
+    ) -> Self:
+        (entries,), items = labels.encode(column(frame, item))
+        (owner,), names = labels.encode(column(frame, ranking))
+        outside = np.zeros(len(frame), dtype=bool) if outside is None else outside
+        unplaced = ((owner < 0) | (entries < 0)) & ~outside
+        rows = np.flatnonzero(~unplaced & ~outside)
+        used = np.bincount(entries[rows], minlength=len(items)) > 0
+        entries, items = np.where(np.isnan(level[rows]), -1, (np.cumsum(used) - 1)[entries[rows]]), items[used]
+        owner, level = owner[rows], level[rows] * (1 if ascending else -1)
+        present, first, owner = np.unique(owner, return_index=True, return_inverse=True)
+        frequency = weights[rows][first]
+        if (differs := ~np.isclose(frequency[owner], weights[rows], rtol=0, atol=0, equal_nan=True)).any():
+            name = listing(names[present][owner[differs][:1]])
+            raise ValueError(f"weights must be the same for all rows of a ranking, but differ in {name}.")
+        self = cls._assemble(frame, items, owner, entries, level, frequency, unranked, names[present])
+        dropped = self._dropped | {
+            "outside the subset": int(outside.sum()),
+            "without an item or a ranking": int(unplaced.sum()),
+        }
+        return self._replaced(_rows=rows[first][self._rows], _dropped=dropped, _long=(rows, rows[first][owner]))
+
+    # The rankings' names by source row; and for long data, each source row beside the first row of its ranking.
+    _names: pd.Index
+    _long: tuple[Ints, Ints] | None = None
+
+    @classmethod
+    def _assemble(
+        cls,
+        source: pd.DataFrame,
+        items: pd.Index,
+        owner: Ints,
+        entries: Ints,
+        level: Floats | Ints,
+        weights: Floats,
+        unranked: str | None,
+        names: pd.Index | None = None,
+    ) -> Self:
+        """From one (ranking, item, level) triple for each listed item. A negative item is no entry."""
+        check_choice("unranked", unranked, (None, "below", "absent"))
+        names = source.index if names is None else names
+        if (entries < 0).any():
+            owner, entries, level = (part[entries >= 0] for part in (owner, entries, level))
+        same = owner[1:] == owner[:-1]
+        if not ((owner[1:] > owner[:-1]) | (same & (level[1:] > level[:-1]))).all():
+            order = np.lexsort((entries, level, owner))
+            owner, entries, level = owner[order], entries[order], level[order]
+            same = owner[1:] == owner[:-1]
+        keys = np.sort(owner.astype(np.int64) * len(items) + entries)
+        if len(twice := keys[1:][keys[1:] == keys[:-1]]):
+            where, item = divmod(int(twice[0]), len(items))
+            raise ValueError(f"Item {listing([items[item]])} appears twice in ranking {listing([names[where]])}.")
+        lengths = np.bincount(owner, minlength=len(weights))
+        usable = ~np.isnan(weights) & (lengths > 0)
+        if not (weights[usable] > 0).any():
+            raise ValueError("The data hold no rankings.")
+        if len(items) < 2:
+            raise ValueError(f"Rankings need at least two items, but there is only {listing(items)}.")
+
+        self = cls.__new__(cls)
+        self._items, self._source, self._unranked, self._names = items, source, unranked, names
+        self._entries, self._offsets = entries.astype(np.int32), offsets_of(lengths)
+        self._tied = np.concatenate([[False], same & (level[1:] == level[:-1])])
+        self._weights, self._rows = weights, np.arange(len(weights))
+        self._dropped = {"that are empty or lack a weight": int((~usable).sum())}
+        return self if usable.all() else self._select(usable)
+
+    @classmethod
+    def _from_codes(cls, orders: Ints, items: pd.Index) -> Self:
+        """Complete orderings, one a row, as positions in ``items``."""
+        count, size = orders.shape
+        source = pd.DataFrame(index=pd.RangeIndex(count))
+        owner = np.repeat(np.arange(count), size)
+        return cls._assemble(source, items, owner, orders.ravel(), np.arange(orders.size), np.ones(count), None)
+
+    def __repr__(self) -> str:
+        return f"<Rankings: {self.nobs:,} rankings of {len(self._items):,} items ({self._kind()})>"
+
+    @property
+    def weights(self) -> Floats:
+        """The frequency of each row of `to_ranks`."""
+        view = self._weights.view()
+        view.flags.writeable = False
+        return view
+
+    @property
+    def unranked(self) -> str | None:
+        """What leaving an item out means: "below", "absent", or None if that has not been said."""
+        return self._unranked
+
+    def drop_incomplete(self) -> Self:
+        """Keep the rankings that list every item, without ties."""
+        complete = self._complete()
+        if not self._weights[complete].any():
+            raise ValueError("No ranking lists every item without ties.")
+        return self._select(complete)._replaced(_dropped=self._dropped | {"incomplete": int((~complete).sum())})
+
+    def to_ranks(self) -> pd.DataFrame:
+        """One row a ranking and one column an item. 1 is best, tied items share a rank, and NaN is unranked."""
+        shape = (len(self._weights), len(self._items))
+        limits.require(shape[0] * shape[1], limits.DENSE_CELLS, "cells in a table of ranks")
+        ranks = np.full(shape, np.nan)
+        owner = self._owner()
+        ranks[owner, self._entries] = self._block_starts()[np.cumsum(~self._tied) - 1] - self._offsets[owner] + 1
+        return pd.DataFrame(ranks, index=self._names, columns=self._items)
+
+    def to_comparisons(self) -> Comparisons:
+        """Every pair whose order a ranking shows, as a contest. A tie shows none.
+
+        The contests of one ranking are not independent: pass ``groups="ranking"`` to a fit for honest errors.
+        """
+        full = self._completed()
+        owner = full._owner()
+        starts = full._block_starts()
+        after = np.append(starts[1:], len(owner))[np.cumsum(~full._tied) - 1]
+        beaten = full._offsets[owner + 1] - after
+        limits.require(5 * int(beaten.sum()), limits.DENSE_CELLS, "cells in a table of contests")
+        winner, loser = np.repeat(np.arange(len(owner)), beaten), ranges(after, beaten)
+        frame = pd.DataFrame(
+            {
+                "winner": pd.Categorical.from_codes(full._entries[winner], self._items),
+                "loser": pd.Categorical.from_codes(full._entries[loser], self._items),
+                "ranking": owner[winner],
+                "weight": self._weights[owner[winner]],
+            }
+        )
+        return Comparisons.from_frame(frame, pair=("winner", "loser"), weights="weight")
+
+    def _lengths(self) -> Ints:
+        return np.diff(self._offsets)
+
+    def _owner(self) -> Ints:
+        return np.repeat(np.arange(len(self._weights)), self._lengths())
+
+    def _block_starts(self) -> Ints:
+        return np.flatnonzero(~self._tied)
+
+    def _complete(self) -> Bools:
+        has_tie = np.logical_or.reduceat(self._tied, self._offsets[:-1])
+        complete: Bools = (self._lengths() == len(self._items)) & ~has_tie
+        return complete
+
+    def _kind(self) -> str:
+        kinds = ["with ties"] if self._tied.any() else []
+        if (self._lengths() < len(self._items)).any():
+            kinds.append({None: "incomplete", "below": "top-k", "absent": "subsets"}[self._unranked])
+        return ", ".join(reversed(kinds)) or "complete"
+
+    def _completed(self) -> Self:
+        """The same rankings with all that was on offer listed: the rest of a top-k ballot is a last tie."""
+        size, lengths = len(self._items), self._lengths()
+        short = lengths < size
+        if self._unranked == "absent" or not short.any():
+            return self
+        if self._unranked is None and self._weights[short].any():
+            raise ValueError(
+                f"{int(short.sum()):,} of the {len(short):,} rankings leave items out (the first is "
+                f"{listing(self._names[short][:1])}), so say what that means where you read them: unranked='below' "
+                "if the items were on offer and rank below the listed ones, as on a top-k ballot, or "
+                "unranked='absent' if they were not on offer. Or keep the complete ones with .drop_incomplete()."
+            )
+        limits.require(len(lengths) * size, limits.DENSE_CELLS, "rankings times items on top-k ballots")
+        unlisted = np.ones((len(lengths), size), dtype=bool)
+        unlisted[self._owner(), self._entries] = False
+        is_listed = (np.arange(size) < lengths[:, None]).ravel()
+        entries, tied = np.empty(unlisted.size, dtype=np.int32), (np.arange(size) > lengths[:, None]).ravel()
+        entries[is_listed], tied[is_listed] = self._entries, self._tied
+        entries[~is_listed] = np.broadcast_to(np.arange(size, dtype=np.int32), unlisted.shape)[unlisted]
+        return self._replaced(_entries=entries, _tied=tied, _offsets=np.arange(len(lengths) + 1) * size)
+
+    @cached_property
+    def _distinct(self) -> tuple[Self, Ints]:
+        """The distinct completed rankings, in an order that the order of the rows does not affect, and each row's."""
+        full = self._completed()
+        examples, numbered = number_rows(2 * full._entries + full._tied, full._offsets)
+        return full._select(examples)._reweighted(np.bincount(numbered, self._weights)), numbered
+
+    def _aligned(self, items: pd.Index) -> Self:
+        """The same rankings, numbered by another index of items that includes theirs."""
+        if items.equals(self._items):
+            return self
+        owner, level = self._owner(), np.cumsum(~self._tied)
+        entries = labels.positions(self._items, items, "items in the rankings")[self._entries]
+        return self._assemble(self._source, items, owner, entries, level, self._weights, self._unranked, self._names)
+
+    def _group_codes(self, groups: Any, what: str = "groups") -> Ints | None:
+        if groups is None or self._long is None:
+            return super()._group_codes(groups, what)
+        if pd.api.types.is_list_like(groups) and len(groups) == len(self._weights) != len(self._source):
+            by_ranking = self._replaced(_source=pd.DataFrame(index=self._names), _long=None)
+            return by_ranking._replaced(_rows=np.arange(len(groups)))._group_codes(groups, what)
+        own, of_ranking = (self._replaced(_rows=rows, _long=None)._group_codes(groups, what) for rows in self._long)
+        if not np.array_equal(np.asarray(own), np.asarray(of_ranking)):
+            raise ValueError(f"{what} must be the same for all rows of a ranking.")
+        return super()._group_codes(groups, what)
+
+    def _select(self, cells: Bools | Ints) -> Self:
+        lengths = self._lengths()[cells]
+        places = ranges(self._offsets[:-1][cells], lengths)
+        return self._replaced(
+            _entries=self._entries[places],
+            _tied=self._tied[places],
+            _offsets=offsets_of(lengths),
+            _weights=self._weights[cells],
+            _rows=self._rows[cells],
+            _names=self._names[cells],
+        )
+
+    def _among(self, kept: Bools) -> Self:
+        entries = np.where(kept, np.cumsum(kept) - 1, -1)[self._entries]
+        owner, level = self._owner(), np.cumsum(~self._tied)
+        part = self._assemble(
+            self._source, self._items[kept], owner, entries, level, self._weights, self._unranked, self._names
+        )
+        dropped = self._dropped | {"of items outside the largest component alone": len(self._rows) - len(part._rows)}
+        return part._replaced(_rows=self._rows[part._rows], _dropped=dropped, _long=self._long)
+
+    def _edges(self, *, ties: bool) -> tuple[Ints, Ints]:
+        full = self._completed()
+        if not full._weights.all():
+            full = full._select(full._weights > 0)
+        follows = np.ones(len(full._entries), dtype=bool)
+        follows[full._offsets[:-1]] = False
+        if ties or not full._tied.any():
+            later = np.flatnonzero(follows)
+            # The rest of a top-k ballot is no tie that anyone declared, so its items are not linked to each other.
+            if full._lengths().sum() == self._lengths()[self._weights > 0].sum():
+                level = later[full._tied[later]]
+                return full._entries[np.r_[later - 1, level]], full._entries[np.r_[later, level - 1]]
+        starts = full._block_starts()
+        block = np.cumsum(~full._tied) - 1
+        later = np.flatnonzero(follows[starts][block])
+        sizes = np.diff(starts)[block[later] - 1]
+        winners, losers = full._entries[ranges(starts[block[later] - 1], sizes)], full._entries[np.repeat(later, sizes)]
+        if not ties:
+            return winners, losers
+        level = np.flatnonzero(self._tied & (self._weights > 0)[self._owner()])
+        linked = self._entries[level - 1], self._entries[level]
+        return np.r_[winners, linked[0], linked[1]], np.r_[losers, linked[1], linked[0]]
+
+    def _same_as(self, other: Observations) -> bool:
+        if not isinstance(other, Rankings) or set(other._items) != set(self._items):
+            return False
+        mine, theirs = (
+            data._select(data._weights > 0)._distinct[0] for data in (self, other._aligned(self._items))
+        )
+        fields = ("_entries", "_tied", "_offsets")
+        same_cells = all(np.array_equal(getattr(mine, field), getattr(theirs, field)) for field in fields)
+        return same_cells and np.allclose(mine._weights, theirs._weights, rtol=1e-10)
+
+
+def _flatten(orderings: Iterable[Iterable[Any]]) -> tuple[list[Any], Ints, Ints]:
+    """All the labels in one list, with each ordering's length and each label's level."""
+    rows: list[Any] = list(orderings)
+    if not all(kind in (list, tuple) for kind in set(map(type, rows))):
+        for row in rows:
+            if not pd.api.types.is_list_like(row, allow_sets=False) or isinstance(row, dict):
+                raise TypeError(f"Each ordering must be a list of labels, best first, not {row!r}.")
+        rows = [list(row) for row in rows]
+    flat = list(itertools.chain.from_iterable(rows))
+    lengths = np.fromiter(map(len, rows), dtype=np.int64, count=len(rows))
+    if not any(issubclass(kind, set | frozenset) for kind in set(map(type, flat))):
+        return flat, lengths, np.arange(len(flat))
+    blocks = [entry if isinstance(entry, set | frozenset) else (entry,) for entry in flat]
+    sizes = np.fromiter(map(len, blocks), dtype=np.int64, count=len(blocks))
+    lengths = np.diff(offsets_of(sizes)[offsets_of(lengths)])
+    return list(itertools.chain.from_iterable(blocks)), lengths, np.repeat(np.arange(len(blocks)), sizes)
+
+
+def _refuse_orderings(ranks: Floats, items: pd.Index, ascending: bool) -> None:
+    """Rows that are short only at their ends, with distinct values that skip the top ranks, list item numbers."""
+    listed = ~np.isnan(ranks)
+    lengths = listed.sum(axis=1)
+    short = (lengths > 0) & (lengths < len(items))
+    if not ascending or short.sum() < 3 or (listed[:, 1:] & ~listed[:, :-1]).any():
+        return
+    ordered = np.sort(ranks, axis=1)
+    values = ranks[listed]
+    are_numbers = (values == np.rint(values)).all() and values.min() >= 0 and values.max() <= len(items)
+    if are_numbers and not (np.diff(ordered, axis=1) == 0).any() and (ordered[short, 0] > 1).mean() > 0.25:
+        raise ValueError(
+            "The table looks like orderings, not ranks: its rows are filled from the left, and short rows hold item "
+            "numbers rather than the ranks 1, 2, .... Use Rankings.from_orderings for rows that list items, best first."
+        )

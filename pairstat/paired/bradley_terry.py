@@ -1,0 +1,220 @@
+"""The Bradley-Terry model, with covariates, other links and ties."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pairstat import limits
+from pairstat._solvers.linear import shrinkage
+from pairstat._solvers.newton import NewtonResult, newton
+from pairstat._typing import Floats, Penalty, Seed
+from pairstat.base.estimate import Estimate, Settings, WarmStart, seed_of
+from pairstat.base.existence import ridge_on, separation
+from pairstat.base.model import LikelihoodModel
+from pairstat.base.path import RegularizationPath
+from pairstat.data.comparisons import Comparisons
+from pairstat.errors import NoFiniteEstimateError
+from pairstat.paired.bradley_terry_results import BradleyTerryResults
+from pairstat.paired.family import ContestCurvature, Family
+from pairstat.paired.model import PairedModel
+
+_REMEDIES = (
+    "Use fit(ridge='cv') to shrink the abilities, or fit(firth=True) if all the items are connected; or keep that "
+    "set, with subset='largest_component' in from_formula or with comparisons.largest_component()."
+)
+
+
+class BradleyTerry(PairedModel[BradleyTerryResults], LikelihoodModel[BradleyTerryResults]):
+    """The first side wins with probability F(its ability less the second's).
+
+    Parameters
+    ----------
+    comparisons : Comparisons
+    link : {"logit", "probit", "cauchit"}
+    ties : {"half", "davidson", "rao-kupper"}
+        A tie is half a win for each side, or a third outcome with a parameter of its own.
+
+    Examples
+    --------
+    >>> import pairstat as ps
+    >>> model = ps.BradleyTerry.from_formula(
+    ...     "counts(home_wins, away_wins) ~ item + home", ps.datasets.load_baseball(),
+    ...     pair=("home_team", "away_team"), sided={"home": (1, 0)},
+    ... )
+    >>> print(f"{model.fit().params['home']:.4f}")
+    0.3023
+    """
+
+    _title = "Bradley-Terry model"
+
+    def __init__(self, comparisons: Comparisons, *, link: str = "logit", ties: str = "half") -> None:
+        super().__init__(comparisons)
+        self._family = Family(link, ties)
+        self.link, self.ties = link, ties
+        if self._family.models_ties:
+            self._family.require_whole_outcomes(comparisons._share)
+
+    def fit(
+        self,
+        *,
+        ridge: Penalty = 0.0,
+        firth: bool = False,
+        cov_type: str = "nonrobust",
+        groups: Any = None,
+        rng: Seed = 0,
+        progress: bool = True,
+    ) -> BradleyTerryResults:
+        """Maximise the likelihood.
+
+        Parameters
+        ----------
+        ridge : float or {"aic", "bic", "cv"}
+            Takes ridge / 2 times the sum of the squared free abilities from the log-likelihood.
+        firth : bool
+            Firth's bias reduction, which is finite whenever the items are connected.
+        cov_type : {"nonrobust", "HC0", "cluster"}
+        groups : column name or one value per source row, optional
+            Clusters. A group also stays in one fold.
+        rng : int or numpy.random.Generator
+        progress : bool
+        """
+        if firth and (ridge != 0 or self._family.models_ties):
+            raise ValueError("firth=True needs ties='half' and no ridge.")
+        return self._fit(
+            Settings(ridge=ridge, firth=bool(firth), cov_type=cov_type, groups=groups, seed=seed_of(rng), progress=progress)
+        )
+
+    def fit_path(
+        self,
+        lams: Any = None,
+        *,
+        n_lams: int | None = None,
+        cov_type: str = "nonrobust",
+        groups: Any = None,
+        rng: Seed = 0,
+        progress: bool = True,
+    ) -> RegularizationPath[BradleyTerryResults]:
+        """Fit each ridge in ``lams``, or ``n_lams`` default ones, from the strongest down."""
+        settings = Settings(cov_type=cov_type, groups=groups, seed=seed_of(rng), progress=progress)
+        return self._fit_path("ridge", lams, n_lams, settings)
+
+    def hessian(self, params: Any) -> Floats:
+        """The second derivatives of `loglike`."""
+        limits.require(self._linear_space.size, limits.DENSE_PARAMS, "parameters for a Hessian")
+        return -self._evaluate(self._vector(params))[2].dense()
+
+    def _names(self, size: int = 0) -> list[str]:
+        return self._terms.names() + ["tie"] * self._family.models_ties
+
+    def _split(self, params: Floats) -> tuple[Floats, float]:
+        """The parameters of the margin, and the tie parameter."""
+        return (params[:-1], float(params[-1])) if self._family.models_ties else (params, 0.0)
+
+    def _evaluate(
+        self, params: Floats, *, expected: bool = False, counts: Floats | None = None, family: Family | None = None
+    ) -> tuple[float, Floats, ContestCurvature]:
+        design, (linear, tie) = self._contests.design, self._split(params)
+        counts = self._counts if counts is None else counts
+        value, by_row = (family or self._family).derivatives(design @ linear, counts, tie, expected)
+        score = design.transpose_times(by_row[0])
+        if self._family.models_ties:
+            score = np.append(score, by_row[2].sum())
+        return value, score, ContestCurvature(design, by_row)
+
+    def _loglike_and_score(self, params: Floats) -> tuple[float, Floats]:
+        return self._evaluate(params)[:2]
+
+    def _held_out_loglike(self, estimate: Estimate, settings: Settings, warm: WarmStart) -> float:
+        linear, tie = self._split(estimate.params)
+        return self._family.derivatives(self._contests.design @ linear, self._counts, tie)[0]
+
+    def _ridge(self, settings: Settings) -> Floats:
+        return ridge_on(self._terms, self._linear_space.size, settings.ridge)
+
+    def _information(self, params: Floats) -> ContestCurvature:
+        """The expected information for two outcomes and the observed for three, as in R."""
+        return self._evaluate(params, expected=True)[2]
+
+    def _effective_df(self, params: Floats, settings: Settings) -> float:
+        space = self._linear_space
+        if not settings.ridge:
+            return space.dimension
+        return space.dimension - shrinkage(self._information(params), self._ridge(settings), space)
+
+    def _results(self, estimate: Estimate, settings: Settings) -> BradleyTerryResults:
+        return BradleyTerryResults(self, estimate, settings)
+
+    def _solve(self, settings: Settings, warm: WarmStart) -> Estimate:
+        if not settings.ridge:
+            self._require_chains_of_wins(_REMEDIES, any_meeting=settings.firth)
+        self._check_terms()
+        if self._family.models_ties:
+            self._require_both_kinds_of_outcome()
+        if settings.firth:
+            return self._solve_firth(warm.params)
+        can_separate = not self._terms.is_plain or self._family.models_ties
+        if can_separate and self.link != "logit":
+            # Separation does not depend on the link, and shows most plainly under the logit.
+            self._require_no_separation(self._maximise(Family("logit", self.ties), settings, None))
+        found = self._maximise(self._family, settings, warm.params)
+        if can_separate and self.link == "logit":
+            self._require_no_separation(found)
+        return Estimate(found.x, found.value, found.converged, found.iterations)
+
+    def _maximise(self, family: Family, settings: Settings, start: Floats | None, counts: Floats | None = None) -> NewtonResult:
+        if start is None:
+            start = np.concatenate([np.zeros(self._terms.size), family.starting_tie(self._counts)])
+        return newton(
+            lambda params: self._evaluate(params, counts=counts, family=family),
+            start,
+            self._ridge(settings),
+            self._linear_space,
+            self._lightest,
+        )
+
+    def _require_both_kinds_of_outcome(self) -> None:
+        wins, ties, losses = self._counts.sum(axis=1)
+        if not (ties and wins + losses):
+            found = "every contest is a tie (draw)" if ties else "the data have no ties"
+            raise NoFiniteEstimateError(
+                f"The parameter 'tie' has no finite estimate under ties={self.ties!r}: {found}. Use ties='half'.",
+                {"terms": ["tie"]},
+            )
+
+    @cached_property
+    def _column_sizes(self) -> Floats:
+        design = self._contests.design
+        sizes = np.zeros(design.size)
+        np.maximum.at(sizes, design.columns.ravel(), np.abs(design.values.ravel()))
+        return np.concatenate([sizes, [1.0] * self._family.models_ties])
+
+    def _require_no_separation(self, found: NewtonResult) -> None:
+        linear, tie = self._split(found.last_step)
+        moved = np.abs(self._contests.design @ linear)[self._counts.any(axis=0)]
+        if max(moved.max(), abs(tie)) > 0.1:
+            remedy = "Drop the term, or use fit(firth=True)" if self.ties == "half" else "Drop the term, use ties='half'"
+            remedy += "; fit(ridge='cv') helps if free abilities are among them."
+            raise separation(self._names(), found.last_step * self._column_sizes, remedy)
+
+    def _solve_firth(self, start: Floats | None) -> Estimate:
+        """Add pseudo-counts whose score is Firth's adjustment, leverage × f' / 2f, refit, and repeat."""
+        design, family, space = self._contests.design, self._family, self._linear_space
+        limits.require(space.size, limits.DENSE_PARAMS, "parameters for firth=True", "Use a ridge.")
+        params = np.zeros(space.size) if start is None else start
+        one_win = np.zeros_like(self._counts)
+        one_win[0] = 1
+        for iteration in range(1, 2001):
+            margins = design @ params
+            weights = family.derivatives(margins, self._counts, expected=True)[1][1]
+            leverage = weights * design.quadratic_forms(space.inverse(design.gram(weights)))
+            (up, bent), (down, _) = (family.derivatives(side, one_win)[1] for side in (margins, -margins))
+            # With the logit link, half the leverage on each side is the whole adjustment.
+            missing = (down - bent / np.maximum(up, 1e-300)) * leverage / 2
+            counts = self._counts.copy()
+            counts[0] += leverage / 2 + np.maximum(missing, 0) / np.maximum(up, 1e-300)
+            counts[2] += leverage / 2 + np.maximum(-missing, 0) / np.maximum(down, 1e-300)
+            params = self._maximise(family, Settings(), params, counts).x
+            if converged := bool(np.abs(design @ params - margins).max() < 1e-9):
+                break
+        return Estimate(params, self._evaluate(params)[0], converged, iteration)

@@ -8,3 +8,9 @@ from pairstat.data.preflib import read_preflib
 from pairstat.data.rankings import Rankings
 from pairstat.errors import ConvergenceWarning, DataWarning, NoFiniteEstimateError
 from pairstat.paired.bradley_terry import BradleyTerry
+from pairstat.ranking.babington_smith import BabingtonSmith
+from pairstat.ranking.bradley_terry_mallows import BradleyTerryMallows
+from pairstat.ranking.continuum import ContinuumBS
+from pairstat.ranking.distribution import RankingDistribution
+from pairstat.ranking.mallows import Mallows
+from pairstat.ranking.plackett_luce import PlackettLuce

@@ -41,7 +41,7 @@ class BootstrapResults:
         rows, failure = [], "The fits did not converge."
         with serial_blas(), progress_bar("Bootstrapping", self.n_resamples, progress) as bar:
             for index in range(self.n_resamples):
-                settings = results._settings.but(seed=results._settings.seed + index + 1)
+                settings = results._settings.but(seed=results._settings.seed + index + 1, tuning=True)
                 try:
                     estimate = model._reweighted(draw(generator))._solve(settings, WarmStart(results._estimate.params))
                     if estimate.converged:

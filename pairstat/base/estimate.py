@@ -25,8 +25,12 @@ class Settings:
     groups: Any = None
     seed: int = 0
     progress: bool = True
-    # Fits that only score a held-out fold may stop sooner.
+    # Fits to folds and resamples may stop a little sooner, and need no log-likelihood of their own.
     tuning: bool = False
+
+    @classmethod
+    def of(cls, rng: Seed, **options: Any) -> "Settings":
+        return cls(seed=seed_of(rng), **options)
 
     def but(self, **changes: Any) -> "Settings":
         return replace(self, **changes)

@@ -9,8 +9,9 @@ import pandas as pd
 from scipy import sparse, special
 
 from pairstat import limits
+from pairstat._progress import progress_bar
 from pairstat._solvers.linear import Subspace
-from pairstat._typing import Floats, Seed
+from pairstat._typing import Floats, Ints, Seed
 from pairstat.base import hypotheses
 from pairstat.base.bootstrap import BootstrapResults
 from pairstat.base.compare import require_comparable
@@ -89,7 +90,7 @@ class LikelihoodResults(Results):
             raise ValueError("The restricted model must have fewer parameters: call larger.compare_lr_test(smaller).")
         statistic = 2 * (self.llf - restricted.llf)
         slack = 1e-6 + 6 * sum(getattr(fit, "llf_se", 0.0) for fit in (self, restricted))
-        if self._family() != restricted._family() or statistic < -slack:
+        if not self._can_contain(restricted) or statistic < -slack:
             raise ValueError("The restricted model is not a special case of this one. Use compare() for AIC and BIC.")
         return max(statistic, 0.0), float(special.chdtrc(df, max(statistic, 0.0))), df
 
@@ -119,12 +120,16 @@ class LikelihoodResults(Results):
         """The information matrix at the estimate, with the ridge added."""
 
     @abstractmethod
-    def _scores(self) -> Design:
-        """The score of one observation of each cell."""
+    def _scores(self) -> tuple[Design, Ints]:
+        """The scores of single observations, and which of them each cell has."""
 
     @abstractmethod
-    def _family(self) -> Any:
-        """What two fits must share for one to be a special case of the other."""
+    def _can_contain(self, restricted: "LikelihoodResults") -> bool:
+        """Whether that kind of model can be a special case of this one."""
+
+    def _estimated(self) -> Ints:
+        """The parameters that are not held at zero. The information, the scores and the constraints cover these."""
+        return np.arange(len(self._estimate.params))
 
     def _no_inference(self) -> str | None:
         """Why standard errors would not be valid, if they would not."""
@@ -154,8 +159,17 @@ class LikelihoodResults(Results):
     def _covariance(self) -> Floats:
         if (reason := self._no_inference()) is not None:
             raise NoInferenceError(reason)
-        remedy = "bootstrap() needs no covariance matrix."
-        limits.require(len(self._estimate.params), limits.DENSE_PARAMS, "parameters for a covariance matrix", remedy)
+        size, remedy = len(self._estimate.params), "bootstrap() needs no covariance matrix."
+        limits.require(size, limits.DENSE_PARAMS, "parameters for a covariance matrix", remedy)
+        with progress_bar("Computing the covariance", None, self._settings.progress):
+            covariance = self._estimated_covariance()
+        if len(covariance) == size:
+            return covariance
+        whole = np.zeros((size, size))
+        whole[np.ix_(self._estimated(), self._estimated())] = covariance
+        return whole
+
+    def _estimated_covariance(self) -> Floats:
         try:
             bread = self._space().inverse(self._information())
         except np.linalg.LinAlgError:
@@ -165,12 +179,12 @@ class LikelihoodResults(Results):
             ) from None
         if self.cov_type == "nonrobust":
             return bread
-        scores, weights = self._scores(), self.model.data._weights
+        (scores, of_cell), weights = self._scores(), self.model.data._weights
         if self.cov_type == "HC0":
-            meat = scores.gram(weights)
+            meat = scores.gram(np.bincount(of_cell, weights, len(scores)))
         else:
             groups = self._settings.groups
-            totals = sparse.csr_array((weights, (groups, np.arange(len(groups))))) @ scores.to_sparse()
+            totals = sparse.csr_array((weights, (groups, of_cell)), (groups.max() + 1, len(scores))) @ scores.to_sparse()
             count = np.count_nonzero(np.bincount(groups, weights))
             meat = (totals.T @ totals).toarray() * (count / (count - 1))
         return np.asarray(bread @ meat @ bread)

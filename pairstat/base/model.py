@@ -11,7 +11,7 @@ import pandas as pd
 
 from pairstat._progress import progress_bar
 from pairstat._threads import serial_blas
-from pairstat._typing import Floats, Seed
+from pairstat._typing import Floats, Penalty, Seed
 from pairstat.base import validation
 from pairstat.base.estimate import Estimate, Settings, WarmStart, check_penalty
 from pairstat.base.path import RegularizationPath
@@ -83,20 +83,6 @@ class Model(ABC, Generic[ResultsT]):
     def _collapsed(self) -> Self:
         """The same likelihood on distinct observations, in an order that the rows' order does not affect."""
 
-    @abstractmethod
-    def _held_out_loglike(self, estimate: Estimate, settings: Settings, warm: WarmStart) -> float:
-        """The log-likelihood of this model's data at an estimate from other data."""
-
-    def _patience(self, name: str, rule: str) -> int | None:
-        """How many worse values of a penalty end the search for it; None searches the whole path."""
-        return 4 if rule == "cv" else None
-
-    def _grid(self, name: str, settings: Settings, count: int | None) -> Floats:
-        """A penalty's default values, strongest first."""
-        # From abilities that are shrunk to nearly nothing down to a prior standard deviation of 10.
-        top = float(np.clip(np.ceil(np.log10(10 * self.data.nobs / len(self.items))), 2, 7))
-        return np.logspace(top, -2, count or int(4 * (top + 2)) + 1)
-
     def _reweighted(self, weights: Floats) -> Self:
         """The same model with other weights on its cells."""
         for name in self._unweighted:
@@ -123,39 +109,12 @@ class Model(ABC, Generic[ResultsT]):
             raise ValueError("cov_type='HC0' treats observations as independent. With groups, use cov_type='cluster'.")
         return settings.but(ridge=check_penalty("ridge", settings.ridge), groups=codes)
 
-    def _with_ridge_chosen(self, settings: Settings) -> tuple[Settings, dict[str, str]]:
-        """In a model that has both penalties, the ridge is chosen first, with no departures from transitivity."""
-        if not isinstance(settings.ridge, str):
-            return settings, {}
-        path = RegularizationPath.search(self, "ridge", settings.but(lam=np.inf), {})
-        return settings.but(ridge=path.select(settings.ridge).ridge), {"ridge": settings.ridge}
-
-    def _fit(self, settings: Settings) -> ResultsT:
-        settings = self._checked(settings)
-        name = "ridge" if settings.lam is None else "lam"
-        with serial_blas():
-            settings, chosen = self._with_ridge_chosen(settings) if name == "lam" else (settings, {})
-            if isinstance(rule := getattr(settings, name), str):
-                return RegularizationPath.search(self, name, settings, chosen).select(rule)
-            with progress_bar("Fitting", None, settings.progress):
-                results = self._results(self._solve(settings, WarmStart()), settings)
-        results._chosen_by = chosen
+    def _fit_once(self, settings: Settings, chosen_by: dict[str, str]) -> ResultsT:
+        with progress_bar("Fitting", None, settings.progress):
+            results = self._results(self._solve(settings, WarmStart()), settings)
+        results._chosen_by = chosen_by
         results._warn_unless_converged()
         return results
-
-    def _fit_path(self, name: str, values: Any, count: int | None, settings: Settings) -> RegularizationPath[ResultsT]:
-        settings = self._checked(settings)
-        with serial_blas():
-            settings, chosen = self._with_ridge_chosen(settings) if name == "lam" else (settings, {})
-            if values is None:
-                grid = self._grid(name, settings, None if count is None else check_count("n_lams", count))
-            elif np.ndim(values) != 1 or not len(values):
-                raise ValueError("lams must be a sequence of at least one number.")
-            else:
-                grid = np.unique([check_penalty("Each of lams", value, ()) for value in values])[::-1]
-            path = RegularizationPath.trace(self, name, grid, settings, chosen)
-        path._warn_unless_converged()
-        return path
 
 
 class LikelihoodModel(Model[ResultsT]):
@@ -176,6 +135,10 @@ class LikelihoodModel(Model[ResultsT]):
     def _names(self, size: int) -> list[str]:
         """The parameters' names. Where their number varies, ``size`` says how many there are."""
 
+    def _held_out_loglike(self, estimate: Estimate, settings: Settings, warm: WarmStart) -> float:
+        """The log-likelihood of this model's data at an estimate from other data."""
+        return self._loglike_and_score(estimate.params)[0]
+
     def _vector(self, params: Any) -> Floats:
         """A user's parameters as an array. A Series of the model's names is matched by name."""
         names = self._names(np.size(params))
@@ -187,3 +150,72 @@ class LikelihoodModel(Model[ResultsT]):
         if not np.isfinite(vector).all():
             raise ValueError("params must be finite.")
         return vector
+
+    def _patience(self, name: str, rule: str) -> int | None:
+        """How many worse values of a penalty end the search for it; None searches the whole path."""
+        return 4 if rule == "cv" else None
+
+    def _grid(self, name: str, settings: Settings, count: int | None) -> Floats:
+        """A penalty's default values, strongest first."""
+        # From abilities that are shrunk to nearly nothing down to a prior standard deviation of 10.
+        top = float(np.clip(np.ceil(np.log10(10 * self.data.nobs / len(self.items))), 2, 7))
+        return np.logspace(top, -2, count or int(4 * (top + 2)) + 1)
+
+    def _with_ridge_chosen(self, settings: Settings) -> tuple[Settings, dict[str, str]]:
+        """In a model that has both penalties, the ridge is chosen first, with no departures from transitivity."""
+        if not isinstance(settings.ridge, str):
+            return settings, {}
+        path = RegularizationPath.search(self, "ridge", settings.but(lam=np.inf), {})
+        return settings.but(ridge=path.select(settings.ridge).ridge), {"ridge": settings.ridge}
+
+    def _fit(self, settings: Settings) -> ResultsT:
+        settings = self._checked(settings)
+        name = "ridge" if settings.lam is None else "lam"
+        with serial_blas():
+            settings, chosen = self._with_ridge_chosen(settings) if name == "lam" else (settings, {})
+            if isinstance(rule := getattr(settings, name), str):
+                return RegularizationPath.search(self, name, settings, chosen).select(rule)
+            return self._fit_once(settings, chosen)
+
+    def _fit_path(self, name: str, values: Any, count: int | None, settings: Settings) -> RegularizationPath[ResultsT]:
+        settings = self._checked(settings)
+        with serial_blas():
+            settings, chosen = self._with_ridge_chosen(settings) if name == "lam" else (settings, {})
+            if values is None:
+                grid = self._grid(name, settings, None if count is None else check_count("n_lams", count))
+            elif np.ndim(values) != 1 or not len(values):
+                raise ValueError("lams must be a sequence of at least one number.")
+            else:
+                grid = np.unique([check_penalty("Each of lams", value, ()) for value in values])[::-1]
+            path = RegularizationPath.trace(self, name, grid, settings, chosen)
+        path._warn_unless_converged()
+        return path
+
+
+class RidgeModel(LikelihoodModel[ResultsT]):
+    """A model whose one penalty is a ridge on free abilities."""
+
+    def fit(
+        self,
+        *,
+        ridge: Penalty = 0.0,
+        cov_type: str = "nonrobust",
+        groups: Any = None,
+        rng: Seed = 0,
+        progress: bool = True,
+    ) -> ResultsT:
+        """Maximise the likelihood. The options are those of `BradleyTerry.fit`."""
+        return self._fit(Settings.of(rng, ridge=ridge, cov_type=cov_type, groups=groups, progress=progress))
+
+    def fit_path(
+        self,
+        lams: Any = None,
+        *,
+        n_lams: int | None = None,
+        cov_type: str = "nonrobust",
+        groups: Any = None,
+        rng: Seed = 0,
+        progress: bool = True,
+    ) -> RegularizationPath[ResultsT]:
+        """Fit each ridge in ``lams``, or ``n_lams`` default ones, from the strongest down."""
+        return self._fit_path("ridge", lams, n_lams, Settings.of(rng, cov_type=cov_type, groups=groups, progress=progress))

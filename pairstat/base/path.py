@@ -19,7 +19,7 @@ from pairstat.errors import ConvergenceWarning, NoFiniteEstimateError, check_cho
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from pairstat.base.model import Model
+    from pairstat.base.model import LikelihoodModel
     from pairstat.base.results import Results
 
 ResultsT = TypeVar("ResultsT", bound="Results")
@@ -48,7 +48,7 @@ class RegularizationPath(Generic[ResultsT]):
         What varies along the path.
     """
 
-    def __init__(self, model: "Model[ResultsT]", penalty: str, settings: Settings) -> None:
+    def __init__(self, model: "LikelihoodModel[ResultsT]", penalty: str, settings: Settings) -> None:
         self.model, self.penalty = model, penalty
         self._settings = settings
         self._fits: list[ResultsT] = []
@@ -58,7 +58,7 @@ class RegularizationPath(Generic[ResultsT]):
     @classmethod
     def trace(
         cls,
-        model: "Model[ResultsT]",
+        model: "LikelihoodModel[ResultsT]",
         penalty: str,
         grid: Floats,
         settings: Settings,
@@ -91,7 +91,7 @@ class RegularizationPath(Generic[ResultsT]):
 
     @classmethod
     def search(
-        cls, model: "Model[ResultsT]", penalty: str, settings: Settings, chosen_by: dict[str, str]
+        cls, model: "LikelihoodModel[ResultsT]", penalty: str, settings: Settings, chosen_by: dict[str, str]
     ) -> "RegularizationPath[ResultsT]":
         """As much of the default path as the penalty's rule needs."""
         rule, grid = getattr(settings, penalty), model._grid(penalty, settings, None)
@@ -175,7 +175,7 @@ class RegularizationPath(Generic[ResultsT]):
 
 
 def _cross_validated(
-    model: "Model[Any]", penalty: str, grid: Floats, settings: Settings, patience: int | None
+    model: "LikelihoodModel[Any]", penalty: str, grid: Floats, settings: Settings, patience: int | None
 ) -> tuple[list[float], list[str]]:
     folds, losses = TuningFolds(model, settings), []
     with progress_bar(f"Cross-validating {penalty}", len(grid), settings.progress) as bar:

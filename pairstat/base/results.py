@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pairstat.base.model import Model
     from pairstat.base.path import RegularizationPath
 
-_CHOICES = {"aic": "by AIC", "bic": "by BIC", "cv": "by CV", "held-out": "by held-out data"}
+_CHOICES = {"aic": "by AIC", "bic": "by BIC", "cv": "by CV", "held-out": "by held-out data", "refit": "refitted"}
 
 
 class Results(ABC):

@@ -14,7 +14,7 @@ from pairstat.data.columns import per_row
 from pairstat.errors import DataWarning, NoFiniteEstimateError, check_count, warn
 
 if TYPE_CHECKING:
-    from pairstat.base.model import Model
+    from pairstat.base.model import LikelihoodModel, Model
 
 TUNING_FOLDS = 5
 # A standard normal prior on abilities, for a fold in which they have no finite estimate.
@@ -80,7 +80,7 @@ def cross_validate(
 class _Fold:
     """One training set and its held-out part, followed along a path."""
 
-    def __init__(self, model: "Model[Any]", held_out: Floats) -> None:
+    def __init__(self, model: "LikelihoodModel[Any]", held_out: Floats) -> None:
         self.training = model._reweighted(_rest(model.data._weights, held_out))
         self.test = model._reweighted(held_out)
         self.rescued = False
@@ -103,7 +103,7 @@ class _Fold:
 class TuningFolds:
     """The folds on which a penalty is chosen."""
 
-    def __init__(self, model: "Model[Any]", settings: Settings) -> None:
+    def __init__(self, model: "LikelihoodModel[Any]", settings: Settings) -> None:
         groups = settings.groups
         if groups is None:
             model = model._collapsed()

@@ -37,6 +37,11 @@ class Observations(ABC):
         total = float(self._weights.sum())
         return int(total) if total.is_integer() else total
 
+    @cached_property
+    def _lightest(self) -> float:
+        """The weight of the lightest observation, which sets the scale of a negligible gain in log-likelihood."""
+        return float(self._weights.min(initial=1.0, where=self._weights > 0))
+
     def split(self, shares: Sequence[float], *, groups: Any = None, rng: Seed = None) -> list[Self]:
         """Deal the observations at random into containers with the same items.
 

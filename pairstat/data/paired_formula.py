@@ -51,13 +51,6 @@ def check_sided(sided: Any) -> dict[str, tuple[Any, Any]]:
     return {name: (values[0], values[1]) for name, values in (sided or {}).items()}
 
 
-def code_in(parsed: Parsed, sided: Mapping[str, tuple[Any, Any]], subset: Any, columns: set[Any]) -> list[str]:
-    """Every piece of Python in a call of ``from_formula``."""
-    options = [subset, *(value for values in sided.values() for value in values)]
-    written = [parsed.response, *(code for term in parsed.terms for code in term)]
-    return [code for code in written + options if isinstance(code, str) and code != ITEM and code not in columns]
-
-
 class PairedFormula:
     """How a frame of contests becomes a design. The same object serves the fit and every prediction."""
 

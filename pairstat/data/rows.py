@@ -1,7 +1,7 @@
 """Row-wise parts of ``from_formula`` that paired and ranking models share."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,16 @@ import pandas as pd
 
 from pairstat._typing import Bools
 from pairstat.data.columns import column, has_column, numbers, per_row
-from pairstat.data.expressions import Expression, Scope
+from pairstat.data.expressions import ITEM, Expression, Parsed, Scope
 from pairstat.errors import listing
 
 LARGEST = "largest_component"
+
+
+def code_in(parsed: Parsed, options: Iterable[Any], columns: set[Any]) -> list[str]:
+    """Every piece of Python in a formula and in the options that may be expressions."""
+    written = [parsed.response, *(code for term in parsed.terms for code in term), *options]
+    return [code for code in written if isinstance(code, str) and code != ITEM and code not in columns]
 
 
 def evaluate(code: str, scope: Scope, frame: pd.DataFrame, *, as_numbers: bool = False) -> pd.Series:

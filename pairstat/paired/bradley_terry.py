@@ -11,7 +11,7 @@ from pairstat._solvers.newton import NewtonResult, newton
 from pairstat._typing import Floats, Penalty, Seed
 from pairstat.base.estimate import Estimate, Settings, WarmStart, seed_of
 from pairstat.base.existence import ridge_on, separation
-from pairstat.base.model import LikelihoodModel
+from pairstat.base.model import RidgeModel
 from pairstat.base.path import RegularizationPath
 from pairstat.data.comparisons import Comparisons
 from pairstat.errors import NoFiniteEstimateError
@@ -25,7 +25,7 @@ _REMEDIES = (
 )
 
 
-class BradleyTerry(PairedModel[BradleyTerryResults], LikelihoodModel[BradleyTerryResults]):
+class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResults]):
     """The first side wins with probability F(its ability less the second's).
 
     Parameters
@@ -82,22 +82,8 @@ class BradleyTerry(PairedModel[BradleyTerryResults], LikelihoodModel[BradleyTerr
         if firth and (ridge != 0 or self._family.models_ties):
             raise ValueError("firth=True needs ties='half' and no ridge.")
         return self._fit(
-            Settings(ridge=ridge, firth=bool(firth), cov_type=cov_type, groups=groups, seed=seed_of(rng), progress=progress)
+            Settings.of(rng, ridge=ridge, firth=bool(firth), cov_type=cov_type, groups=groups, progress=progress)
         )
-
-    def fit_path(
-        self,
-        lams: Any = None,
-        *,
-        n_lams: int | None = None,
-        cov_type: str = "nonrobust",
-        groups: Any = None,
-        rng: Seed = 0,
-        progress: bool = True,
-    ) -> RegularizationPath[BradleyTerryResults]:
-        """Fit each ridge in ``lams``, or ``n_lams`` default ones, from the strongest down."""
-        settings = Settings(cov_type=cov_type, groups=groups, seed=seed_of(rng), progress=progress)
-        return self._fit_path("ridge", lams, n_lams, settings)
 
     def hessian(self, params: Any) -> Floats:
         """The second derivatives of `loglike`."""
@@ -124,10 +110,6 @@ class BradleyTerry(PairedModel[BradleyTerryResults], LikelihoodModel[BradleyTerr
 
     def _loglike_and_score(self, params: Floats) -> tuple[float, Floats]:
         return self._evaluate(params)[:2]
-
-    def _held_out_loglike(self, estimate: Estimate, settings: Settings, warm: WarmStart) -> float:
-        linear, tie = self._split(estimate.params)
-        return self._family.derivatives(self._contests.design @ linear, self._counts, tie)[0]
 
     def _ridge(self, settings: Settings) -> Floats:
         return ridge_on(self._terms, self._linear_space.size, settings.ridge)
@@ -170,7 +152,7 @@ class BradleyTerry(PairedModel[BradleyTerryResults], LikelihoodModel[BradleyTerr
             start,
             self._ridge(settings),
             self._linear_space,
-            self._lightest,
+            self.data._lightest,
         )
 
     def _require_both_kinds_of_outcome(self) -> None:

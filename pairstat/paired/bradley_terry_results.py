@@ -10,6 +10,7 @@ from pairstat._solvers.linear import Subspace
 from pairstat._typing import Floats, Ints
 from pairstat.base.abilities import AbilityResults
 from pairstat.base.hypotheses import critical_value
+from pairstat.base.inference import LikelihoodResults
 from pairstat.base.summary import Table
 from pairstat.data.design import Design
 from pairstat.data.terms import ItemTable, Terms
@@ -106,9 +107,13 @@ class BradleyTerryResults(PairedResults, AbilityResults):
         scaled = design.scaled(slopes[0])
         return scaled.widened(slopes[1]) if self.model._family.models_ties else scaled
 
-    def _scores(self) -> Design:
-        cells = self.model._cells()
-        return self._chained(cells.design, self._slopes(self._margins(cells), self.model.data._share))
+    def _scores(self) -> tuple[Design, Ints]:
+        contests, row_of_cell, share = self.model._layout
+        kind_of_cell, shares = pd.factorize(share)
+        # Cells of one row and one outcome have one score.
+        of_cell, kinds = pd.factorize(row_of_cell.astype(np.int64) * len(shares) + kind_of_cell)
+        rows, kinds = np.divmod(kinds, len(shares))
+        return self._chained(contests.design[rows], self._slopes(self._margins(contests)[rows], shares[kinds])), of_cell
 
     def _space(self) -> Subspace:
         return self.model._linear_space
@@ -121,8 +126,8 @@ class BradleyTerryResults(PairedResults, AbilityResults):
     def _degrees_of_freedom(self) -> float:
         return self.model._effective_df(self._estimate.params, self._settings)
 
-    def _family(self) -> Any:
-        return self.model._family
+    def _can_contain(self, restricted: LikelihoodResults) -> bool:
+        return isinstance(restricted, BradleyTerryResults) and restricted.model._family == self.model._family
 
     def _is_log_odds(self) -> bool:
         return self.model.link == "logit"

@@ -17,7 +17,8 @@ from pairstat.data.comparisons import Comparisons
 from pairstat.data.design import Design
 from pairstat.data.expressions import Scope, parse
 from pairstat.data.graph import require_chains_of_wins
-from pairstat.data.paired_formula import PairedFormula, check_sided, code_in
+from pairstat.data.paired_formula import PairedFormula, check_sided
+from pairstat.data.rows import code_in
 from pairstat.data.terms import Terms
 from pairstat.paired.family import ContestCurvature, Family
 
@@ -94,7 +95,8 @@ class PairedModel(Model[ResultsT]):
         """
         parsed, sides = parse(formula), check_sided(sided)
         known = {*getattr(data, "columns", ()), *getattr(item_data, "columns", ()), *sides}
-        scope = Scope.of_caller(code_in(parsed, sides, subset, known), known)
+        expressions = [subset, *(value for values in sides.values() for value in values)]
+        scope = Scope.of_caller(code_in(parsed, expressions, known), known)
         learned, contests, design = PairedFormula.learn(
             parsed, scope, data, pair, sides, item_data, codes, weights, subset
         )
@@ -143,12 +145,6 @@ class PairedModel(Model[ResultsT]):
     def _counts(self) -> Floats:
         contests, row_of_cell, share = self._layout
         return tallied(len(contests.first), row_of_cell, share, self.data._weights)
-
-    @cached_property
-    def _lightest(self) -> float:
-        """The weight of the lightest observation, which sets the scale of a negligible gain."""
-        weights = self.data._weights
-        return float(weights.min(initial=1.0, where=weights > 0))
 
     @cached_property
     def _is_identified(self) -> bool:

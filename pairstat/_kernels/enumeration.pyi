@@ -1,0 +1,3 @@
+from pairstat._typing import Floats
+
+def enumerate_orderings(log_weights: Floats) -> tuple[float, Floats]: ...

@@ -1,0 +1,244 @@
+"""The Babington Smith family as restrictions of one θ, fitted by one solver under any normaliser."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pairstat import limits
+from pairstat._kernels.secants import Secants
+from pairstat._solvers.admm import admm
+from pairstat._solvers.lasso import Lasso, PairLayout, PairMetric
+from pairstat._solvers.proximal import Point, Smooth, minimize, new_secants
+from pairstat._solvers.stochastic import average
+from pairstat._typing import Floats, Ints
+from pairstat.base.estimate import Estimate, Settings, WarmStart
+from pairstat.base.existence import ridge_on, separation
+from pairstat.base.model import ResultsT
+from pairstat.data.rankings import Rankings
+from pairstat.errors import NoFiniteEstimateError, listing
+from pairstat.ranking.annealing import DEFAULT_PRECISION, check_precision
+from pairstat.ranking.information import information
+from pairstat.ranking.likelihood import Likelihood
+from pairstat.ranking.model import RankingModel
+from pairstat.ranking.normalizers import Normalizer
+from pairstat.ranking.sampled import SampledNormalizer
+from pairstat.ranking.sets import Statistics
+
+# The optimality conditions hold to this share of each parameter's information.
+_TOLERANCE = 2e-8
+# A threshold that no score reaches, which holds its γ at zero.
+FIXED = 1e100
+
+
+@dataclass
+class _Run:
+    """What the fits of one path share."""
+
+    metric: PairMetric
+    secants: Secants
+    sampler: SampledNormalizer | None
+    point: Point | None = None
+
+
+class FamilyModel(RankingModel[ResultsT]):
+    """θ[j, k] = α[j] - α[k] + γ[j, k], with γ on the pairs of ``_layout``."""
+
+    _unweighted = ("_statistics", "_layout")
+
+    def __init__(self, rankings: Rankings, *, normalizer: str = "auto") -> None:
+        super().__init__(rankings)
+        limits.require(len(self.items), limits.PAIRWISE_ITEMS, "items for the Babington Smith family", "Try PlackettLuce.")
+        self.normalizer = normalizer
+        self._normalizer = Normalizer.choose(normalizer, self._statistics.sets)
+
+    @cached_property
+    def _statistics(self) -> Statistics:
+        return Statistics(self.data)
+
+    @cached_property
+    def _likelihood(self) -> Likelihood:
+        return Likelihood(self._statistics, self._statistics.weights(self.data._weights), self._normalizer)
+
+    @cached_property
+    def _layout(self) -> PairLayout:
+        return PairLayout(len(self.items), self._loadings, *self._pairs())
+
+    def _pairs(self) -> tuple[Ints, Ints]:
+        """The pairs that have a γ, first < second, sorted by second."""
+        second, first = np.nonzero(np.tril(self._likelihood.offered))
+        return np.ascontiguousarray(first), np.ascontiguousarray(second)
+
+    def _pair_names(self, symbol: str, first: Ints, second: Ints) -> list[str]:
+        items = self.items.tolist()
+        return [f"{symbol}[{items[j]}, {items[k]}]" for j, k in zip(first, second, strict=True)]
+
+    def _lasso(self, metric: PairMetric, settings: Settings) -> Lasso:
+        return Lasso(metric, np.zeros(len(self._layout.first)))
+
+    def _to_layout(self, params: Floats) -> Floats:
+        """From the model's parameters to (β, γ)."""
+        return params
+
+    def _from_layout(self, x: Floats, gradient: Floats, settings: Settings) -> Floats:
+        """From an optimal (β, γ), and the gradient of minus the log-likelihood there, to the model's parameters."""
+        return x
+
+    def _checked(self, settings: Settings) -> Settings:
+        precision = DEFAULT_PRECISION if settings.precision is None else check_precision(settings.precision)
+        return super()._checked(settings.but(precision=precision))
+
+    def _patience(self, name: str, rule: str) -> int | None:
+        return 3 if self._normalizer.name == "cd" else super()._patience(name, rule) if name == "ridge" else None
+
+    def _sampler(self, settings: Settings) -> SampledNormalizer | None:
+        if (sets := self._likelihood.sampled) is None:
+            return None
+        return SampledNormalizer(sets, settings.precision or DEFAULT_PRECISION, np.random.default_rng(settings.seed))
+
+    def _held_out_loglike(self, estimate: Estimate, settings: Settings, warm: WarmStart) -> float:
+        return self._loglike_at(self._layout.theta(self._to_layout(estimate.params)), settings, warm)
+
+    def _loglike_at(self, theta: Floats, settings: Settings, warm: WarmStart) -> float:
+        """The log-likelihood. Sampled values that share ``warm`` are linked, so their differences are precise."""
+        warm.state = warm.state or self._sampler(settings)
+        sampled = 0.0 if warm.state is None else warm.state.log_z(theta, is_settled=False).value
+        return self._likelihood.exact_value(theta) + sampled
+
+    def _loglike_and_score(self, params: Floats) -> tuple[float, Floats]:
+        theta = self._layout.theta(self._to_layout(params))
+        value, excess = self._likelihood.exact_part(theta)
+        if (sampler := self._sampler(Settings())) is not None:
+            value += sampler.log_z(theta, is_settled=False).value
+            excess = excess + sampler.expected_before
+        return value, self._layout.pull_back(excess)[-len(params) :]
+
+    def _information(self, layout: PairLayout, theta: Floats, settings: Settings) -> Floats:
+        rng = np.random.default_rng([settings.seed, 1])
+        return information(self._likelihood, layout, theta, settings.precision or DEFAULT_PRECISION, rng)
+
+    def _require_estimate(self, settings: Settings) -> None:
+        ridge_on(self._terms, self._terms.size, settings.ridge)
+        self._require_identified()
+        if self._loadings is None and not settings.ridge:
+            self._require_chains_of_wins(*np.nonzero(self._likelihood.before))
+
+    def _why_no_free_theta(self) -> NoFiniteEstimateError | None:
+        """What rules out a finite estimate with every pair free, among the conditions that are quick to check."""
+        likelihood, items = self._likelihood, self.items
+        before, lead = likelihood.before, "The Babington Smith estimate does not exist"
+        remedy = "ContinuumBS(...).fit() penalises the pairs, and BradleyTerryMallows has none."
+        first, second = np.nonzero((before == 0) & (likelihood.offered.T) & ((before.T > 0) | np.tri(len(items), dtype=bool)))
+        if len(first):
+            pairs = list(zip(items[second].tolist(), items[first].tolist(), strict=True))
+            lead = "The Babington Smith estimate may not exist" if self.data._tied.any() else lead
+            message = f"{lead}: in these pairs the second item was never seen before the first: {listing(pairs, 5)}."
+            return NoFiniteEstimateError(f"{message} {remedy}", {"pairs": pairs})
+        if len(likelihood.sets) == 1 and likelihood.sets.sizes[0] == len(items):
+            share = before / -likelihood.sets.counts[0]
+            for item, (ahead, behind) in enumerate(zip(share, share.T, strict=True)):
+                if len(tight := np.argwhere(ahead[:, None] + share + behind > 2 - 1e-12)):
+                    a, b, c = items[[item, *tight[0]]].tolist()
+                    message = f"{lead}: every ranking agrees with two of {a!r} > {b!r}, {b!r} > {c!r} and {c!r} > {a!r}."
+                    return NoFiniteEstimateError(f"{message} {remedy}", {"pairs": [(a, b), (b, c), (c, a)]})
+        return None
+
+    def _solve(self, settings: Settings, warm: WarmStart) -> Estimate:
+        self._require_estimate(settings)
+        layout, run = self._layout, warm.state
+        if run is None or run.metric.ridge != settings.ridge:
+            sampler = self._sampler(settings) if run is None else run.sampler
+            run = warm.state = _Run(self._likelihood.metric(layout, settings.ridge), new_secants(layout.size), sampler)
+        start = np.zeros(layout.size) if warm.params is None else self._to_layout(warm.params)
+        if run.sampler is not None:
+            return self._solve_sampled(settings, run.sampler, start, is_fresh=run.point is None, run=run)
+        run.point = self._solve_exact(settings, run, start)
+        x, beta = run.point.x, run.point.x[: layout.n_linear]
+        llf = settings.ridge * (beta @ beta) / 2 - run.point.value
+        return Estimate(self._from_layout(x, run.point.gradient, settings), llf, run.point.converged, run.point.iterations)
+
+    def _gradient(self, x: Floats, excess: Floats, ridge: float) -> Floats:
+        gradient, size = -self._layout.pull_back(excess), self._layout.n_linear
+        if ridge:
+            gradient[:size] += ridge * x[:size]
+        return gradient
+
+    def _tolerance(self, information: Floats, settings: Settings) -> Floats:
+        return _TOLERANCE * (30 if settings.tuning else 1) * information + 1e-13 * self.data.nobs
+
+    def _solve_exact(self, settings: Settings, run: _Run, start: Floats) -> Point:
+        layout, lasso = self._layout, self._lasso(run.metric, settings)
+
+        def function(x: Floats) -> tuple[float, Floats]:
+            value, excess = self._likelihood.exact_part(layout.theta(x))
+            beta = x[: layout.n_linear]
+            return settings.ridge * float(beta @ beta) / 2 - value, self._gradient(x, excess, settings.ridge)
+
+        def solve(point: Point, tolerance: Floats) -> Point:
+            if settings.method == "admm" and len(layout.first):
+                return admm(function, lasso, point, tolerance)
+            return minimize(function, lasso, point, tolerance, run.secants, 5_000)
+
+        point = run.point or Point(start, *function(start))
+        tolerance = self._tolerance(run.metric.diagonal(), settings)
+        if self._loadings is None and lasso.thresholds.all():
+            return solve(point, tolerance)
+        # Towards a finite optimum the last digits of the gradient move θ very little. Towards infinity they do not.
+        rough = minimize(function, lasso, point, 1e3 * tolerance, run.secants, 1_500)
+        found = minimize(function, lasso, rough, tolerance, run.secants, 1_500) if rough.converged else rough
+        escape = found.x - (rough.x if found.converged else start)
+        if np.abs(layout.theta(escape)).max() > (0.5 if found.converged else 20):
+            raise self._divergence(escape)
+        return solve(point, tolerance) if settings.method == "admm" else found
+
+    def _divergence(self, escape: Floats) -> NoFiniteEstimateError:
+        layout = self._layout
+        if self._loadings is not None and not np.abs(escape[layout.n_linear :]).max(initial=0) > 0.1:
+            return separation(self._terms.names(), escape[: layout.n_linear] * np.ptp(self._loadings, axis=0), "Drop a term.")
+        moved = layout.theta(escape)[layout.first, layout.second]
+        error = separation(self._pair_names("theta", layout.first, layout.second), moved, "Use a positive lam in ContinuumBS.")
+        far = np.abs(moved) > 0.02 * np.abs(moved).max()
+        error.facts["pairs"] = list(zip(self.items[layout.first[far]], self.items[layout.second[far]], strict=True))
+        return error
+
+    def _solve_sampled(
+        self, settings: Settings, sampler: SampledNormalizer, start: Floats, is_fresh: bool, run: _Run
+    ) -> Estimate:
+        layout, likelihood = self._layout, self._likelihood
+        if is_fresh and start.any():
+            sampler.chains.settle(layout.theta(start))
+        latest: list[Floats | None] = [None]
+
+        def sample(x: Floats) -> Floats:
+            theta = layout.theta(x)
+            excesses = likelihood.exact_part(theta)[1] + sampler.chains.sweep(theta)
+            latest[0] = excesses.mean(axis=0)
+            return np.array([self._gradient(x, excess, settings.ridge) for excess in excesses])
+
+        def current_lasso() -> Lasso:
+            return self._lasso(likelihood.metric(layout, settings.ridge, latest[0]), settings)
+
+        step = _step_by_admm if settings.method == "admm" and len(layout.first) else Lasso.step
+        found = average(sample, current_lasso, step, start, sampler.precision, 1_000 + 100 * sampler.sweeps_needed)
+        run.point = Point(found.x, np.nan, found.gradient)
+        details: dict[str, Any] = {"error": found.error, "chains": sampler.chains.count}
+        trouble, llf = None, np.nan
+        if not found.converged:
+            trouble = f"after {found.iterations:,} sweeps the Monte Carlo error is {found.error:.2g} standard errors, so the chains may mix poorly"
+        if not settings.tuning:
+            theta = layout.theta(found.x)
+            details["log_z"] = sampler.log_z(theta, is_settled=True)
+            trouble, llf = details["log_z"].trouble or trouble, likelihood.exact_value(theta) + details["log_z"].value
+        details |= {} if trouble is None else {"trouble": trouble}
+        return Estimate(self._from_layout(found.x, found.gradient, settings), llf, trouble is None, found.iterations, details)
+
+
+def _step_by_admm(lasso: Lasso, x: Floats, gradient: Floats, rate: float) -> Floats:
+    """`Lasso.step`, found by ADMM."""
+
+    def model(y: Floats) -> tuple[float, Floats]:
+        bend = lasso.times(y - x) / rate
+        return float((gradient + bend / 2) @ (y - x)), gradient + bend
+
+    return admm(model, lasso, Point(x, 0.0, gradient), 1e-3 * np.sqrt(lasso.metric.diagonal())).x

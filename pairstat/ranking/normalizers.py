@@ -1,0 +1,53 @@
+"""Which sets are summed exactly, and which are sampled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pairstat import limits
+from pairstat.errors import check_choice
+from pairstat.ranking.exact import Enumeration, Recursion, recursion_cost, table_cost
+from pairstat.ranking.sets import Sets
+
+NORMALIZERS = ("auto", "exact", "enumeration", "cd")
+# "auto" is exact up to the cost of one table of 22 items, which keeps a whole path to a minute or so.
+AUTO_ITEMS = 22
+# Beside sampled sets, the exact ones may cost this many steps, about as much as a sweep of the chains.
+_BESIDE_CHAINS = 2e7
+_MOST_STEPS = 10**11
+
+
+@dataclass(frozen=True)
+class Normalizer:
+    """The normaliser that runs: sets of up to ``largest_exact`` items are exact, and larger ones are sampled."""
+
+    name: str
+    largest_exact: int
+
+    @classmethod
+    def choose(cls, asked: str, sets: Sets, auto_items: int = AUTO_ITEMS) -> "Normalizer":
+        """Settle ``"auto"`` by cost, and refuse at once what would not fit."""
+        check_choice("normalizer", asked, NORMALIZERS)
+        largest, remedy = int(sets.sizes.max(initial=0)), "Use normalizer='cd', which samples."
+        if asked == "enumeration":
+            limits.require(largest, limits.ENUMERATED_ITEMS, "items in a ranking to enumerate", "Use 'exact' or 'cd'.")
+            return cls(asked, largest)
+        if asked == "exact" or (asked == "auto" and recursion_cost(sets) <= table_cost(auto_items)):
+            limits.require(largest, limits.EXACT_ITEMS, "items in a ranking for the exact normaliser", remedy)
+            limits.require(recursion_cost(sets), _MOST_STEPS, "steps for the exact normaliser", remedy)
+            return cls("exact", largest)
+        by_size = np.bincount(sets.sizes)[:largest]
+        affordable = np.cumsum(by_size * table_cost(np.arange(len(by_size)))) <= _BESIDE_CHAINS
+        return cls("cd", min(max(int(affordable.sum()) - 1, 6), largest - 1, 16))
+
+    def exact_part(self, sets: Sets) -> Enumeration | Recursion:
+        if self.name == "enumeration":
+            return Enumeration(sets)
+        return Recursion(sets if self.name == "exact" else sets.select(sets.sizes <= self.largest_exact))
+
+    def sampled_part(self, sets: Sets) -> Sets | None:
+        large = sets.sizes > self.largest_exact
+        return sets.select(large) if self.name == "cd" and large.any() else None
+
+    def __str__(self) -> str:
+        return {"exact": "exact (recursion)", "enumeration": "exact (enumeration)", "cd": "cd (sampled)"}[self.name]

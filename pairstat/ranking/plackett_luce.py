@@ -1,0 +1,161 @@
+"""The Plackett-Luce model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pairstat import limits
+from pairstat._solvers.linear import DENSE_SIZE, Curvature, DenseCurvature, Subspace, shrinkage
+from pairstat._solvers.newton import newton
+from pairstat._typing import Floats, Ints
+from pairstat.base.estimate import Estimate, Settings, WarmStart
+from pairstat.base.existence import ridge_on, separation
+from pairstat.base.inference import LikelihoodResults
+from pairstat.base.model import RidgeModel
+from pairstat.base.summary import Table
+from pairstat.data.design import Design
+from pairstat.data.rankings import Rankings
+from pairstat.ranking.luce_distribution import Choices, PlackettLuceDistribution
+from pairstat.ranking.model import RankingModel
+from pairstat.ranking.results import RankedAbilityResults
+
+
+@dataclass(frozen=True)
+class _ImplicitCurvature:
+    """For many items: products with the information, by central differences of the score."""
+
+    model: "PlackettLuce"
+    params: Floats
+    by_item: Floats
+
+    def dense(self) -> Floats:
+        return self.model._evaluate(self.params, dense=True)[2].dense()
+
+    def times(self, vector: Floats) -> Floats:
+        step = 1e-5 / max(np.abs(vector).max(), 1e-300)
+        behind, ahead = (self.model._evaluate(self.params + side * vector, dense=False)[1] for side in (-step, step))
+        return np.asarray((behind - ahead) / (2 * step))
+
+    def diagonal(self) -> Floats:
+        return self.by_item
+
+
+class PlackettLuceResults(RankedAbilityResults):
+    """The results of `PlackettLuce.fit`."""
+
+    model: "PlackettLuce"
+
+    @cached_property
+    def distribution(self) -> PlackettLuceDistribution:
+        """The fitted distribution over orderings."""
+        return PlackettLuceDistribution(self.model.items, self._abilities(None))
+
+    def _space(self) -> Subspace:
+        return self.model._space
+
+    def _information(self) -> Floats:
+        return np.asarray(np.diag(self.model._ridge(self._settings)) - self.model.hessian(self._estimate.params))
+
+    def _scores(self) -> tuple[Design, Ints]:
+        model, (distinct, of_row) = self.model, self.model.data._distinct
+        by_entry = model._choices(model._alpha(self._estimate.params), distinct._weights, dense=False).score
+        owner, shape = distinct._owner(), (len(distinct._weights), int(distinct._lengths().max()))
+        columns, values = np.zeros(shape, dtype=np.int32), np.zeros(shape)
+        at = owner, np.arange(len(owner)) - distinct._offsets[owner]
+        columns[at], values[at] = distinct._entries, by_entry
+        by_item = Design(columns, values, len(model.items))
+        return by_item if model._loadings is None else Design.of_dense(by_item.to_sparse() @ model._loadings), of_row
+
+    def _degrees_of_freedom(self) -> float:
+        space, ridge = self.model._space, self.model._ridge(self._settings)
+        return space.dimension - (shrinkage(self.model._evaluate(self._estimate.params)[2], ridge, space) if self.ridge else 0)
+
+    def _can_contain(self, restricted: LikelihoodResults) -> bool:
+        return isinstance(restricted, PlackettLuceResults)
+
+    def _body(self, alpha: float, max_rows: int | None) -> tuple[list[Table], list[str]]:
+        tables, notes = self._ability_tables(alpha, max_rows)
+        return tables, ["Abilities are log-worths: a difference is the log-odds that one item precedes the other.", *notes]
+
+
+class PlackettLuce(RankingModel[PlackettLuceResults], RidgeModel[PlackettLuceResults]):
+    """Each place goes to one of the items left, with probability proportional to exp(ability).
+
+    A tie means that the order inside it was not observed; its probability sums over those orders exactly.
+
+    Parameters
+    ----------
+    rankings : Rankings
+
+    Examples
+    --------
+    >>> import pairstat as ps
+    >>> votes = ps.Rankings.from_ranks(ps.datasets.load_game_platforms())
+    >>> PlackettLuce(votes).fit().abilities().index[0]
+    'Xbox'
+    """
+
+    _title = "Plackett-Luce model"
+    _unweighted = ("_choices", "_of_row")
+
+    def __init__(self, rankings: Rankings) -> None:
+        super().__init__(rankings)
+        _ = self._choices
+
+    def hessian(self, params: Any) -> Floats:
+        """The second derivatives of `loglike`."""
+        return -self._evaluate(self._vector(params), dense=True)[2].dense()
+
+    @cached_property
+    def _choices(self) -> Choices:
+        return Choices(self.data._distinct[0])
+
+    @cached_property
+    def _of_row(self) -> Ints:
+        return self.data._distinct[1]
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return np.bincount(self._of_row, self.data._weights)
+
+    @cached_property
+    def _space(self) -> Subspace:
+        return Subspace.centring(self._terms.size, self._terms.blocks)
+
+    def _ridge(self, settings: Settings) -> Floats:
+        return ridge_on(self._terms, self._terms.size, settings.ridge)
+
+    def _alpha(self, params: Floats) -> Floats:
+        return params if self._loadings is None else self._loadings @ params
+
+    def _evaluate(self, params: Floats, dense: bool | None = None) -> tuple[float, Floats, Curvature]:
+        loadings, size = self._loadings, len(self.items)
+        if dense is None:
+            dense = size <= 4 * DENSE_SIZE or loadings is not None
+        if dense:
+            limits.require(size, limits.DENSE_PARAMS, "items for a Hessian")
+        found = self._choices(self._alpha(params), self._weights, dense)
+        value = float(self._weights @ found.log_probabilities)
+        score = found.gradient if loadings is None else found.gradient @ loadings
+        if found.information is None:
+            return value, score, _ImplicitCurvature(self, params, found.diagonal)
+        return value, score, DenseCurvature(found.information if loadings is None else loadings.T @ found.information @ loadings)
+
+    def _loglike_and_score(self, params: Floats) -> tuple[float, Floats]:
+        return self._evaluate(params, dense=False)[:2]
+
+    def _solve(self, settings: Settings, warm: WarmStart) -> Estimate:
+        ridge = self._ridge(settings)
+        self._require_identified()
+        if self._loadings is None and not settings.ridge:
+            self._require_chains_of_wins(*self._choices.rankings._reweighted(self._weights)._edges(ties=False))
+        start = np.zeros(self._terms.size) if warm.params is None else warm.params
+        found = newton(self._evaluate, start, ridge, self._space, self.data._lightest)
+        if self._loadings is not None and np.ptp(self._loadings @ found.last_step) > 0.1:
+            raise separation(self._names(), found.last_step * np.ptp(self._loadings, axis=0), "Drop a term.")
+        return Estimate(found.x, found.value, found.converged, found.iterations)
+
+    def _results(self, estimate: Estimate, settings: Settings) -> PlackettLuceResults:
+        return PlackettLuceResults(self, estimate, settings)

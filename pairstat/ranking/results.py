@@ -1,0 +1,85 @@
+"""What every ranking fit can do."""
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pairstat._typing import Seed
+from pairstat.base.abilities import AbilityResults
+from pairstat.base.inference import LikelihoodResults
+from pairstat.data.rankings import Rankings
+from pairstat.data.terms import ItemTable, Terms
+from pairstat.ranking.distribution import OrderingDistribution
+from pairstat.ranking.model import RankingModel
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class RankingResults(LikelihoodResults):
+    """A fit to rankings."""
+
+    model: RankingModel[Any]
+
+    @property
+    @abstractmethod
+    def distribution(self) -> OrderingDistribution:
+        """The fitted distribution over orderings."""
+
+    def pair_probabilities(self, items: Any = None) -> pd.DataFrame:
+        """The probability that the row's item comes before the column's, in a field of ``items`` (by default all)."""
+        return self.distribution.pair_probabilities(items)
+
+    def rank_probabilities(self, items: Any = None) -> pd.DataFrame:
+        """The probability that each item (row) takes each rank (column, 1 is best), in a field of ``items``."""
+        return self.distribution.rank_probabilities(items)
+
+    def sample(self, n: int, *, rng: Seed = None) -> Rankings:
+        """Draw ``n`` complete rankings from the fitted model."""
+        return self.distribution.sample(n, rng=rng)
+
+    def evaluate(self, held_out: Rankings) -> pd.Series:
+        """``log_loss`` per ranking; and for complete rankings, the model's ``kl`` and ``tv`` from their shares."""
+        distinct = self._held_out(held_out)._distinct[0]
+        distinct = distinct._select(distinct._weights > 0)
+        share, logs = distinct._weights / distinct.nobs, self.distribution._logpmf(distinct)
+        scores = {"log_loss": -share @ logs}
+        if distinct._complete().all():
+            # The orderings that were never seen differ from their share, zero, by all their probability.
+            scores["kl"] = share @ (np.log(share) - logs)
+            scores["tv"] = (np.abs(share - np.exp(logs)).sum() + 1 - np.exp(logs).sum()) / 2
+        return pd.Series(scores)
+
+    def plot_rank_probabilities(self, ax: "Axes | None" = None, *, items: Any = None) -> "Axes":
+        """Draw `rank_probabilities`, best item first."""
+        from pairstat.plotting import matrices
+
+        return matrices.plot_rank_probabilities(self.rank_probabilities(items), ax)
+
+    def _held_out(self, held_out: Any) -> Rankings:
+        if not isinstance(held_out, Rankings):
+            raise TypeError(f"Held-out data must be Rankings, not {type(held_out).__name__}.")
+        if held_out._unranked is None:
+            held_out = held_out._replaced(_unranked=self.model.data._unranked)
+        return held_out._aligned(self.model.items)
+
+    def _description(self) -> list[tuple[str, Any]]:
+        return [("Rankings", self.model.data._kind()), *self._covariance_entry()]
+
+
+class RankedAbilityResults(RankingResults, AbilityResults):
+    """A fit to rankings in which items have abilities."""
+
+    def _ability_terms(self) -> tuple[Terms, ItemTable | None]:
+        return self.model._terms, self.model._table
+
+    def _record(self) -> pd.DataFrame:
+        data, size = self.model.data._distinct[0], len(self.model.items)
+        owner, starts = data._owner(), data._block_starts()
+        middle = (starts + np.append(starts[1:], len(owner)) + 1) / 2
+        rank, weights = middle[np.cumsum(~data._tied) - 1] - data._offsets[owner], data._weights[owner]
+        offered = np.bincount(data._entries, weights, size)
+        mean = np.bincount(data._entries, weights * rank, size) / np.where(offered > 0, offered, np.nan)
+        return pd.DataFrame({"mean rank": mean})

@@ -6,6 +6,7 @@ from libc.math cimport exp, expm1, log1p
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memmove
 
+from pairstat._kernels.simd cimport dispatched, source, target
 from pairstat._kernels.uniforms cimport uniform
 
 
@@ -51,7 +52,7 @@ cdef inline Py_ssize_t _pick(const double* cumulative, Py_ssize_t count, uint64_
 
 
 cdef inline void _slot_weights(
-    const double* odds, const double* theta, const int32_t* order, Py_ssize_t others, double* cumulative
+    source odds, source theta, const int32_t* order, Py_ssize_t others, target cumulative
 ) noexcept nogil:
     """Running sums of the weights of an item's slots among the others. Two a step halves the chain of products."""
     cdef double weight = 1, total = 1, first, between
@@ -80,7 +81,7 @@ cdef inline void _rotate(
 ) noexcept nogil:
     """Draws among the rotations of a stretch. Cyclic preferences have one hump a rotation, which insertions miss."""
     cdef Py_ssize_t start = 0, stop = size, i, k
-    cdef double lead
+    cdef double even, odd
     if uniform(stream) < 0.5:
         i, k = <Py_ssize_t> (uniform(stream) * (size + 1)), <Py_ssize_t> (uniform(stream) * (size + 1))
         start, stop = min(i, k), max(i, k)
@@ -89,15 +90,46 @@ cdef inline void _rotate(
         return
     cumulative[0] = 0
     for i in range(size - 1):
-        lead = 0
-        for k in range(size):
-            lead += theta[order[i], order[k]]
-        cumulative[i + 1] = cumulative[i] - lead
+        even = odd = 0
+        for k in range(size >> 1):
+            even += theta[order[i], order[2 * k]]
+            odd += theta[order[i], order[2 * k + 1]]
+        cumulative[i + 1] = cumulative[i] - even - odd - (size & 1) * theta[order[i], order[size - 1]]
     _accumulate_logs(cumulative, size)
     i = _pick(cumulative, size, stream)
     memcpy(spare, order, size * sizeof(int32_t))
     memcpy(order, spare + i, (size - i) * sizeof(int32_t))
     memcpy(order + size - i, spare, i * sizeof(int32_t))
+
+
+cdef dispatched _reinsert(
+    int32_t item, int32_t* order, Py_ssize_t size, const double* odds, const double* theta, target before, double weight,
+    double* cumulative, uint64_t* stream,
+) noexcept nogil:
+    cdef int32_t at = 0, k
+    cdef Py_ssize_t slot
+    for k in range(<int32_t> size):
+        at |= k & -(order[k] == item)
+    memmove(order + at, order + at + 1, (size - 1 - at) * sizeof(int32_t))
+    _slot_weights(odds, theta, order, size - 1, cumulative)
+    slot = _pick(cumulative, size, stream)
+    if before != NULL:
+        _tally(before, weight / cumulative[size - 1], order, cumulative, size - 1)
+    memmove(order + slot + 1, order + slot, (size - 1 - slot) * sizeof(int32_t))
+    order[slot] = item
+
+
+cdef inline void _tally(target row, double scale, const int32_t* order, source cumulative, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, k
+    cdef double[4] sums
+    # Four loads before four stores: the processor cannot know that the items differ.
+    for i in range(n >> 2):
+        for k in range(4):
+            sums[k] = row[order[4 * i + k]] + scale * cumulative[4 * i + k]
+        for k in range(4):
+            row[order[4 * i + k]] = sums[k]
+    for i in range(n & ~3, n):
+        row[order[i]] += scale * cumulative[i]
 
 
 def sweep(
@@ -111,27 +143,25 @@ def sweep(
     """
     cdef double[::1] cumulative = np.empty(theta.shape[0] + 1)
     cdef int32_t[::1] spare = np.empty(theta.shape[0], np.int32)
-    cdef Py_ssize_t chain, move, size, at, k
+    cdef Py_ssize_t batch, chain, move, size, longest, stop
     cdef int32_t item
-    cdef int32_t* order
-    cdef double* row
-    cdef double scale
     cdef bint counting = before is not None
     with nogil:
-        for chain in range(streams.shape[0]):
-            order, size = &orders[offsets[chain]], offsets[chain + 1] - offsets[chain]
-            for move in range(size):
-                item, at = members[offsets[chain] + move], 0
-                while order[at] != item:
-                    at += 1
-                memmove(order + at, order + at + 1, (size - 1 - at) * sizeof(int32_t))
-                _slot_weights(&odds[item, 0], &theta[item, 0], order, size - 1, &cumulative[0])
-                at = _pick(&cumulative[0], size, &streams[chain])
-                if counting:
-                    row, scale = &before[item, 0], weights[chain] / cumulative[size - 1]
-                    for k in range(size - 1):
-                        row[order[k]] += scale * cumulative[k]
-                memmove(order + at + 1, order + at, (size - 1 - at) * sizeof(int32_t))
-                order[at] = item
-            if uniform(&streams[chain]) < 0.2:
-                _rotate(theta, order, size, &cumulative[0], &spare[0], &streams[chain])
+        # A batch of chains moves the same item in turn, while that item's rows are in the cache.
+        for batch in range(0, streams.shape[0], 16):
+            stop, longest = min(batch + 16, streams.shape[0]), 0
+            for chain in range(batch, stop):
+                longest = max(longest, offsets[chain + 1] - offsets[chain])
+            for move in range(longest):
+                for chain in range(batch, stop):
+                    size = offsets[chain + 1] - offsets[chain]
+                    if move < size:
+                        item = members[offsets[chain] + move]
+                        _reinsert(
+                            item, &orders[offsets[chain]], size, &odds[item, 0], &theta[item, 0],
+                            &before[item, 0] if counting else NULL, weights[chain], &cumulative[0], &streams[chain],
+                        )
+            for chain in range(batch, stop):
+                if uniform(&streams[chain]) < 0.2:
+                    size = offsets[chain + 1] - offsets[chain]
+                    _rotate(theta, &orders[offsets[chain]], size, &cumulative[0], &spare[0], &streams[chain])

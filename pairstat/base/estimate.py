@@ -53,6 +53,7 @@ class WarmStart:
 
     params: Floats | None = None
     state: Any = None
+    is_last: bool = False
 
 
 def check_penalty(name: str, value: Any, rules: tuple[str, ...] = RULES) -> Any:

@@ -111,7 +111,7 @@ class Model(ABC, Generic[ResultsT]):
 
     def _fit_once(self, settings: Settings, chosen_by: dict[str, str]) -> ResultsT:
         with progress_bar("Fitting", None, settings.progress):
-            results = self._results(self._solve(settings, WarmStart()), settings)
+            results = self._results(self._solve(settings, WarmStart(is_last=True)), settings)
         results._chosen_by = chosen_by
         results._warn_unless_converged()
         return results

@@ -82,6 +82,9 @@ class RegularizationPath(Generic[ResultsT]):
                 path._fits.append(model._results(estimate, at_value))
                 path._fits[-1]._chosen_by = chosen_by
                 bar.update()
+                if len(path) >= 3 and not any(fit.converged for fit in path._fits[-3:]):
+                    path._notes.append("The path stops after three fits in a row that did not converge.")
+                    break
                 if rule is not None and patience is not None:
                     criterion.append(getattr(path._fits[-1], rule))
                     if _is_past_best(criterion, patience):

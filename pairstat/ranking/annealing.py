@@ -11,7 +11,7 @@ from pairstat.ranking.sets import log_weights
 
 DEFAULT_PRECISION = 0.1
 # The steps that annealing may take at the default precision: about half a second.
-_BUDGET = 4e8
+_BUDGET = 3e8
 _MOST_STAGES = 20_000
 LEAST_EFFECTIVE_SHARE = 0.3
 
@@ -58,7 +58,7 @@ def anneal(settled: Chains, theta: Floats, precision: float, rng: np.random.Gene
         pilot.advance(origin + marks[-1] * (theta - origin))
 
     wanted = (lengths[-1] * np.abs(sets.counts).sum() / (5 * precision)) ** 2
-    affordable = _BUDGET * (DEFAULT_PRECISION / precision) ** 2 * settled.count / (settled.work + 20 * settled.orders.size)
+    affordable = _BUDGET * (DEFAULT_PRECISION / precision) ** 2 * settled.count / (settled.work + 10 * settled.orders.size)
     sweeps = min(wanted, affordable)
     stages = int(np.clip(max(4 * lengths[-1] ** 2, min(sweeps / 400, 100)), 10, _MOST_STAGES))
     chains = Chains(sets, np.clip(sweeps / stages, 200, max(200, 2e7 / sets.sizes.max())), rng)

@@ -79,7 +79,12 @@ class Chains:
         """Advance once. Returns each group's estimate of the sum over the sets of count × P(j before k)."""
         before = np.zeros((self.n_groups, *theta.shape))
         self._move(theta, before)
-        return np.asarray((before - before.transpose(0, 2, 1) + self._together) / 2)
+        both = (before - before.transpose(0, 2, 1) + self._together) / 2
+        if len(self.sets) == 1 and self.sets.sizes[0] == len(theta):
+            # An item's expected rank is far steadier seen from its own move than from everyone else's.
+            shift = (before - both).mean(axis=2)
+            both += shift[:, :, None] - shift[:, None, :]
+        return np.asarray(both)
 
     def settle(self, theta: Floats) -> float:
         """Ease the chains from wherever they are to θ, and run until they have mixed. Returns `memory_of`."""

@@ -139,9 +139,10 @@ class ContinuumBS(FamilyModel[ContinuumResults]):
         if top < 1e-5 * noise:
             return np.array(end or [noise])
         top = top * (1 + 1e-6) + 3 * (settings.precision or 0) * noise * is_sampled
-        count = count or (20 if is_sampled else 40)
+        is_costly = is_sampled and len(self.items) > 40
+        count = count or (20 if is_costly else 40)
         # It goes below the noise in one pair's score, where AIC and cross-validation find their best.
-        bottom = min(top / 10, noise / (2 if is_sampled else 10))
+        bottom = min(top / 10, noise / (2 if is_costly else 10))
         return np.concatenate([np.geomspace(top, bottom, max(count - len(end), 1)), end])[:count]
 
     def _from_layout(self, x: Floats, gradient: Floats, settings: Settings) -> Floats:

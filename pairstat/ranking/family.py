@@ -11,7 +11,7 @@ from pairstat._kernels.secants import Secants
 from pairstat._solvers.admm import admm
 from pairstat._solvers.lasso import Lasso, PairLayout, PairMetric
 from pairstat._solvers.proximal import Point, Smooth, minimize, new_secants
-from pairstat._solvers.stochastic import average
+from pairstat._solvers.stochastic import Quadratic, average
 from pairstat._typing import Floats, Ints
 from pairstat.base.estimate import Estimate, Settings, WarmStart
 from pairstat.base.existence import ridge_on, separation
@@ -19,7 +19,7 @@ from pairstat.base.model import ResultsT
 from pairstat.data.rankings import Rankings
 from pairstat.errors import NoFiniteEstimateError, listing
 from pairstat.ranking.annealing import DEFAULT_PRECISION, check_precision
-from pairstat.ranking.information import information
+from pairstat.ranking.information import information, local_curvature
 from pairstat.ranking.likelihood import Likelihood
 from pairstat.ranking.model import RankingModel
 from pairstat.ranking.normalizers import Normalizer
@@ -90,7 +90,9 @@ class FamilyModel(RankingModel[ResultsT]):
         return super()._checked(settings.but(precision=precision))
 
     def _patience(self, name: str, rule: str) -> int | None:
-        return 3 if self._normalizer.name == "cd" else super()._patience(name, rule) if name == "ridge" else None
+        if self._normalizer.name == "cd":
+            return 3 if len(self.items) > 40 else 10
+        return super()._patience(name, rule) if name == "ridge" else None
 
     def _sampler(self, settings: Settings) -> SampledNormalizer | None:
         if (sets := self._likelihood.sampled) is None:
@@ -152,7 +154,7 @@ class FamilyModel(RankingModel[ResultsT]):
             run = warm.state = _Run(self._likelihood.metric(layout, settings.ridge), new_secants(layout.size), sampler)
         start = np.zeros(layout.size) if warm.params is None else self._to_layout(warm.params)
         if run.sampler is not None:
-            return self._solve_sampled(settings, run.sampler, start, is_fresh=run.point is None, run=run)
+            return self._solve_sampled(settings, run.sampler, start, warm)
         run.point = self._solve_exact(settings, run, start)
         x, beta = run.point.x, run.point.x[: layout.n_linear]
         llf = settings.ridge * (beta @ beta) / 2 - run.point.value
@@ -203,42 +205,33 @@ class FamilyModel(RankingModel[ResultsT]):
         return error
 
     def _solve_sampled(
-        self, settings: Settings, sampler: SampledNormalizer, start: Floats, is_fresh: bool, run: _Run
+        self, settings: Settings, sampler: SampledNormalizer, start: Floats, warm: WarmStart
     ) -> Estimate:
         layout, likelihood = self._layout, self._likelihood
-        if is_fresh and start.any():
+        if warm.state.point is None and start.any():
             sampler.chains.settle(layout.theta(start))
+        sweeps = sampler.sweeps
         latest: list[Floats | None] = [None]
 
         def sample(x: Floats) -> Floats:
             theta = layout.theta(x)
-            excesses = likelihood.exact_part(theta)[1] + sampler.chains.sweep(theta)
+            excesses = likelihood.exact_part(theta)[1] + sampler.estimate(theta)
             latest[0] = excesses.mean(axis=0)
             return np.array([self._gradient(x, excess, settings.ridge) for excess in excesses])
 
-        def current_lasso() -> Lasso:
-            return self._lasso(likelihood.metric(layout, settings.ridge, latest[0]), settings)
+        def local_model() -> Quadratic:
+            metric, matrix = local_curvature(likelihood, layout, sampler.chains, settings.ridge, latest[0])
+            return Quadratic(self._lasso(metric, settings), matrix, settings.method == "admm" and len(layout.first) > 0)
 
-        step = _step_by_admm if settings.method == "admm" and len(layout.first) else Lasso.step
-        found = average(sample, current_lasso, step, start, sampler.precision, 1_000 + 100 * sampler.sweeps_needed)
-        run.point = Point(found.x, np.nan, found.gradient)
+        found = average(sample, local_model, sampler.keeps_up, start, sampler.precision, 300 + 50 * sampler.sweeps_needed)
+        warm.state.point = Point(found.x, np.nan, found.gradient)
         details: dict[str, Any] = {"error": found.error, "chains": sampler.chains.count}
         trouble, llf = None, np.nan
         if not found.converged:
-            trouble = f"after {found.iterations:,} sweeps the Monte Carlo error is {found.error:.2g} standard errors, so the chains may mix poorly"
+            trouble = f"after {sampler.sweeps - sweeps:,} sweeps the Monte Carlo error is {found.error:.2g} standard errors, so the chains may mix poorly"
         if not settings.tuning:
             theta = layout.theta(found.x)
-            details["log_z"] = sampler.log_z(theta, is_settled=True)
+            details["log_z"] = sampler.log_z(theta, is_settled=True, effort=2 if warm.is_last else found.averaged)
             trouble, llf = details["log_z"].trouble or trouble, likelihood.exact_value(theta) + details["log_z"].value
         details |= {} if trouble is None else {"trouble": trouble}
-        return Estimate(self._from_layout(found.x, found.gradient, settings), llf, trouble is None, found.iterations, details)
-
-
-def _step_by_admm(lasso: Lasso, x: Floats, gradient: Floats, rate: float) -> Floats:
-    """`Lasso.step`, found by ADMM."""
-
-    def model(y: Floats) -> tuple[float, Floats]:
-        bend = lasso.times(y - x) / rate
-        return float((gradient + bend / 2) @ (y - x)), gradient + bend
-
-    return admm(model, lasso, Point(x, 0.0, gradient), 1e-3 * np.sqrt(lasso.metric.diagonal())).x
+        return Estimate(self._from_layout(found.x, found.gradient, settings), llf, trouble is None, sampler.sweeps - sweeps, details)

@@ -4,7 +4,7 @@ import numpy as np
 
 from pairstat import limits
 from pairstat._progress import tick
-from pairstat._solvers.lasso import PairLayout
+from pairstat._solvers.lasso import PairLayout, PairMetric
 from pairstat._typing import Bools, Floats, Ints
 from pairstat.ranking.chains import Chains
 from pairstat.ranking.likelihood import Likelihood
@@ -13,7 +13,9 @@ from pairstat.ranking.sets import Sets, Statistics
 
 # Central differences of the exact gradient; with this step they are good to about nine digits.
 _STEP = 2e-5
-_BLOCK = 1 << 22
+_BLOCK = 1 << 19
+# Up to this many parameters, about 25 items, a sampled fit estimates its whole curvature.
+_WHOLE_CURVATURE = 330
 
 
 def _features(layout: PairLayout, entries: Ints, tied: Bools, offsets: Ints) -> Floats:
@@ -26,9 +28,10 @@ def _features(layout: PairLayout, entries: Ints, tied: Bools, offsets: Ints) -> 
     lead[owner, entries] = (behind - ahead) / 2
     if not len(layout.first):
         return layout.by_item(lead)
-    level = np.full(lead.shape, np.nan)
+    level = np.full(lead.shape, np.nan, dtype=np.float32)
     level[owner, entries] = ahead
-    return np.hstack([layout.by_item(lead), np.nan_to_num(np.sign(level[:, layout.second] - level[:, layout.first])) / 2])
+    first, second = level.take(layout.first, axis=1), level.take(layout.second, axis=1)
+    return np.hstack([layout.by_item(lead), ((first < second).view(np.int8) - (first > second).view(np.int8)) / 2])
 
 
 def _chain_features(layout: PairLayout, chains: Chains, group: int, chosen: slice) -> Floats:
@@ -40,6 +43,47 @@ def _chain_features(layout: PairLayout, chains: Chains, group: int, chosen: slic
 def _blocks(count: int, layout: PairLayout) -> list[slice]:
     rows = max(_BLOCK // (layout.size + layout.n_items), 1)
     return [slice(start, min(start + rows, count)) for start in range(0, count, rows)]
+
+
+def _drawn_information(layout: PairLayout, chains: Chains) -> Floats:
+    """Minus the sum over the sets of count × the covariance of the statistics, from the chains as they stand."""
+    matrix = np.zeros((layout.size, layout.size))
+    for chosen in _blocks(len(chains.weights), layout):
+        features = np.array([_chain_features(layout, chains, group, chosen) for group in range(chains.n_groups)])
+        features -= features.mean(axis=0)
+        weighted = features * chains.weights[chosen, None]
+        matrix -= weighted.reshape(-1, layout.size).T @ features.reshape(-1, layout.size)
+    return matrix / (chains.n_groups - 1)
+
+
+def local_curvature(
+    likelihood: Likelihood, layout: PairLayout, chains: Chains, ridge: float, excess: Floats | None
+) -> tuple[PairMetric, Floats | None]:
+    """A metric for the next steps of a sampled fit and, for few parameters, the whole curvature.
+
+    The chains' covariance shows what pair variances cannot, such as the stiff direction between two humps. It is
+    blended in as far as there are draws to estimate it, and not at all where the sets' terms cancel.
+    """
+    by_pair, by_item = likelihood.curvatures(excess)
+
+    def trust(size: int) -> float:
+        return chains.count / (chains.count + size) if abs(likelihood.sampled_share - 1) < 0.2 else 0.0
+
+    if (share := trust(layout.n_items)) > 0.7:
+        none = layout.first[:0]
+        drawn = _drawn_information(PairLayout(layout.n_items, None, none, none), chains)
+        by_item = (1 - share) * by_item + share * _positive_part(drawn)
+    metric = PairMetric(layout, by_pair, by_item, ridge)
+    if not len(layout.first) or layout.size > _WHOLE_CURVATURE or (share := trust(layout.size)) < 0.8:
+        return metric, None
+    guess = np.array([metric.times(row, layout.loadings is None) for row in np.eye(layout.size)])
+    drawn = _positive_part(_drawn_information(layout, chains)) + np.diag(ridge * (np.arange(layout.size) < layout.n_linear))
+    return metric, (1 - share) * guess + share * drawn
+
+
+def _positive_part(matrix: Floats) -> Floats:
+    values, vectors = np.linalg.eigh(matrix)
+    return np.asarray(vectors * np.maximum(values, 0) @ vectors.T)
 
 
 def information(
@@ -56,18 +100,13 @@ def information(
             row[:] = layout.pull_back((change - change.T) / (4 * step))
     if (sets := likelihood.sampled) is not None:
         # The inverse is too large by about parameters / draws; and where counts cancel, the noise does not.
-        cancelling = np.abs(sets.counts) @ sets.sizes**2 / max(float(likelihood.seen.sum()), 1e-300)
-        draws = max(40 * layout.size, 20_000) * (0.1 / precision) ** 2 * min(max(cancelling, 1) ** 2, 25)
+        draws = max(40 * layout.size, 20_000) * (0.1 / precision) ** 2 * np.clip(likelihood.sampled_share, 1, 5) ** 2
         chains = Chains(sets, min(draws / 4, 4_000), rng)
         chains.settle(theta)
-        sweeps = int(np.ceil(2 * draws / chains.count))
+        sweeps = int(np.ceil(draws / chains.count))
         for _ in range(sweeps):
-            chains.advance(theta)
-            for group in range(0, chains.n_groups, 2):
-                for chosen in _blocks(len(chains.weights), layout):
-                    # The difference of two independent draws from one set needs no centring.
-                    difference = np.subtract(*(_chain_features(layout, chains, one, chosen) for one in (group, group + 1)))
-                    matrix -= (difference.T * chains.weights[chosen]) @ difference / (sweeps * chains.n_groups)
+            chains.advance(theta, 2)
+            matrix += _drawn_information(layout, chains) / sweeps
     return np.asarray((matrix + matrix.T) / 2)
 
 

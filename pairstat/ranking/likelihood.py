@@ -31,8 +31,12 @@ class Likelihood:
         log_z, expected = self.exact(theta)
         return float(np.vdot(self.before, log_weights(theta)) + self.exact.sets.counts @ log_z), self.before + expected
 
-    def metric(self, layout: PairLayout, ridge: float, excess: Floats | None = None) -> PairMetric:
-        """An approximate information from pair variances alone: the data's, or the model's where those are larger.
+    def metric(self, layout: PairLayout, ridge: float) -> PairMetric:
+        """The metric of `curvatures`."""
+        return PairMetric(layout, *self.curvatures(), ridge)
+
+    def curvatures(self, excess: Floats | None = None) -> tuple[Floats, Floats]:
+        """The information in one γ and in α, from pair variances alone: the data's, or the model's if larger.
 
         It is exact in α for the uniform distribution, where a pair's variance is shared with each other item on
         offer, and for a concentrated one, where it is not.
@@ -48,7 +52,13 @@ class Likelihood:
         neighbours = information.sum(axis=1) / np.maximum(self.seen.max(axis=1), self._least_seen)
         crowd = np.maximum(2 * (neighbours[:, None] + neighbours) - 4 * variance, 0)
         by_pair = information * (1 + 2 / (1 + crowd)) / 3
-        return PairMetric(layout, by_pair, laplacian(information * (1 + crowd / 3)), ridge)
+        return by_pair, laplacian(information * (1 + crowd / 3))
+
+    @cached_property
+    def sampled_share(self) -> float:
+        """The pairs in sampled sets, over the pairs seen in order. Above 1, the sets' terms mostly cancel."""
+        sets = self.sampled
+        return 0.0 if sets is None else float(np.abs(sets.counts) @ (sets.sizes * (sets.sizes - 1)) / self.seen.sum())
 
     @cached_property
     def _least_seen(self) -> float:

@@ -11,6 +11,7 @@ from pairstat.ranking.sets import Sets, log_weights
 
 # Two models are linked by reweighting only while the weights keep this share of the draws.
 _LEAST_LINKED_SHARE = 0.6
+_LONGEST_STRIDE = 64
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,22 @@ class SampledNormalizer:
         self.chains = Chains(sets, np.clip(max(observations, spare), 256, max(256, 2e6 / size)), rng)
         self.sweeps_needed = max(8, int(observations / self.chains.count / precision**2 / 5))
         self._node: _Node | None = None
+        self._stride, self._places = 1, self.chains.places()
+        self.sweeps = 0
+
+    def estimate(self, theta: Floats) -> Floats:
+        """Advance the chains. Returns each group's estimate of the sum over the sets of count × P(j before k)."""
+        self.sweeps += self._stride
+        self.chains.advance(theta, self._stride // 2)
+        return np.mean([self.chains.sweep(theta) for _ in range(self._stride - self._stride // 2)], axis=0)
+
+    def keeps_up(self) -> bool:
+        """Whether the chains have mixed since this was last asked. If not, each `estimate` sweeps twice as often."""
+        memory, self._places = self.chains.memory_of(self._places), self.chains.places()
+        if memory <= 2 * MIXED or self._stride >= _LONGEST_STRIDE or not self.sweeps:
+            return True
+        self._stride *= 2
+        return False
 
     @property
     def expected_before(self) -> Floats:
@@ -62,13 +79,16 @@ class SampledNormalizer:
         assert self._node is not None
         return np.asarray(self._node.before.mean(axis=0))
 
-    def log_z(self, theta: Floats, *, is_settled: bool) -> SampledValue:
-        """Σ count × log Z. After the first, each is linked to the last, so that differences are precise."""
+    def log_z(self, theta: Floats, *, is_settled: bool, effort: int | None = None) -> SampledValue:
+        """Σ count × log Z. After the first, each is linked to the last, so that differences are precise.
+
+        ``effort`` is how many estimates make a gradient precise enough, if that is known.
+        """
         chains, node = self.chains, self._node
         if not is_settled and node is None:
             chains.settle(theta)
-        chains.advance(theta, 2 if is_settled else 6)
-        before, memory = self._measure(theta)
+        chains.advance(theta, self._stride * (1 if is_settled else 6))
+        before, memory = self._measure(theta, self._stride * (effort or self.sweeps_needed))
         weights = log_weights(theta)
         link = None if node is None else self._link(node, weights, before)
         if node is None or link is None:
@@ -82,16 +102,16 @@ class SampledNormalizer:
         error = float(np.sqrt(anchor.error**2 + values.var(ddof=1) / len(values)))
         return SampledValue(anchor.value + values.mean(), error, min(anchor.effective_share, share), memory, anchor.disagrees)
 
-    def _measure(self, theta: Floats) -> tuple[Floats, float]:
+    def _measure(self, theta: Floats, batch: int) -> tuple[Floats, float]:
         """Each group's mean pair probabilities at θ, over at least as many sweeps as the chains take to mix."""
         chains, total, sweeps = self.chains, np.zeros(()), 0
-        earlier, batch = chains.places(), self.sweeps_needed
+        earlier = chains.places()
         while True:
             for _ in range(batch):
                 total = total + chains.sweep(theta)
             sweeps += batch
             batch = sweeps
-            if (memory := chains.memory_of(earlier)) <= MIXED / 2 or sweeps >= max(200, self.sweeps_needed):
+            if (memory := chains.memory_of(earlier)) <= MIXED / 2 or sweeps >= 400:
                 return total / sweeps, memory
 
     def _link(self, node: _Node, weights: Floats, before: Floats) -> tuple[Floats, float] | None:

@@ -148,7 +148,15 @@ class Lasso:
         reduced, curvature = gradient[size:] - metric.overlap_transposed(gradient[:size]), self._curvature / rate
         if self._with_shifts:
             moved = shrink_with_shifts(
-                layout.first, layout.second, gamma, reduced, curvature, self.thresholds, size, _STIFFNESS, metric.ridge / rate
+                layout.first,
+                layout.second,
+                gamma,
+                reduced,
+                curvature,
+                self.thresholds,
+                size,
+                _STIFFNESS,
+                metric.ridge / rate,
             )
         else:
             moved = self._shrink(gamma - reduced / curvature, curvature)

@@ -41,7 +41,9 @@ def newton(objective: Objective, start: Floats, ridge: Floats, space: Subspace, 
         gain = abs(slope @ step)
         if gain <= max(1e-9 * unit, min(1e-13 * abs(height), 1e-6)):
             # So near the top the quadratic model is exact to rounding, and the last step needs no evaluation.
-            return NewtonResult(x + step, value + gradient @ step - (gain - step @ (ridge * step)) / 2, True, iteration, step)
+            return NewtonResult(
+                x + step, value + gradient @ step - (gain - step @ (ridge * step)) / 2, True, iteration, step
+            )
         length = 1.0
         while True:
             trial = x + length * step

@@ -181,7 +181,12 @@ class AbilityResults(LikelihoodResults):
         notes = []
         if any(term.of_item_alone for term in terms.terms):
             frame = self.abilities(alpha=alpha)
-            names = {"se": "std err", "quasi_se": "quasi se", "lower": f"[{alpha / 2:g}", "upper": f"{1 - alpha / 2:g}]"}
+            names = {
+                "se": "std err",
+                "quasi_se": "quasi se",
+                "lower": f"[{alpha / 2:g}",
+                "upper": f"{1 - alpha / 2:g}]",
+            }
             record = self._record().iloc[labels.look_up(frame.index, self.model.items)]
             frame = frame.rename(columns=names).assign(**{name: values.to_numpy() for name, values in record.items()})
             if terms.free is None:

@@ -76,7 +76,9 @@ def _sidak(alpha: float, count: float) -> float:
     return critical_value(float(-np.expm1(np.log1p(-alpha) / count)))
 
 
-def all_contrasts(items: pd.Index, abilities: Floats, covariance: Floats, alpha: float, adjust: str | None) -> pd.DataFrame:
+def all_contrasts(
+    items: pd.Index, abilities: Floats, covariance: Floats, alpha: float, adjust: str | None
+) -> pd.DataFrame:
     """Every difference of two abilities, the better item first."""
     check_choice("adjust", adjust, ("holm", "bonferroni", None))
     order = np.argsort(-abilities, kind="stable")

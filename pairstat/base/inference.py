@@ -72,7 +72,9 @@ class LikelihoodResults(Results):
         """Test linear hypotheses one by one, such as ``"item[Boston] = item[Toronto]"``, or R, or (R, q)."""
         rows, null = linear_constraints(r_matrix, self._index.tolist())
         errors = np.sqrt(np.maximum(np.sum(rows @ self._covariance * rows, axis=1), 0))
-        return ContrastResults(rows @ self._estimate.params, errors, null, pd.Index([f"c{i}" for i in range(len(rows))]))
+        return ContrastResults(
+            rows @ self._estimate.params, errors, null, pd.Index([f"c{i}" for i in range(len(rows))])
+        )
 
     def wald_test(self, r_matrix: Any) -> WaldTest:
         """Test linear hypotheses jointly, such as ``"home = 0, tie = 0"``."""
@@ -184,7 +186,9 @@ class LikelihoodResults(Results):
             meat = scores.gram(np.bincount(of_cell, weights, len(scores)))
         else:
             groups = self._settings.groups
-            totals = sparse.csr_array((weights, (groups, of_cell)), (groups.max() + 1, len(scores))) @ scores.to_sparse()
+            totals = (
+                sparse.csr_array((weights, (groups, of_cell)), (groups.max() + 1, len(scores))) @ scores.to_sparse()
+            )
             count = np.count_nonzero(np.bincount(groups, weights))
             meat = (totals.T @ totals).toarray() * (count / (count - 1))
         return np.asarray(bread @ meat @ bread)
@@ -235,5 +239,7 @@ class LikelihoodResults(Results):
         if (reason := self._no_inference()) is not None:
             return [reason]
         if not self._shows_errors():
-            return [f"Standard errors are left out above {limits.DENSE_ITEMS:,} items or {limits.DENSE_PARAMS:,} parameters."]
+            return [
+                f"Standard errors are left out above {limits.DENSE_ITEMS:,} items or {limits.DENSE_PARAMS:,} parameters."
+            ]
         return ["Standard errors use the penalised information, and do not show the ridge's bias."] * bool(self.ridge)

@@ -218,4 +218,6 @@ class RidgeModel(LikelihoodModel[ResultsT]):
         progress: bool = True,
     ) -> RegularizationPath[ResultsT]:
         """Fit each ridge in ``lams``, or ``n_lams`` default ones, from the strongest down."""
-        return self._fit_path("ridge", lams, n_lams, Settings.of(rng, cov_type=cov_type, groups=groups, progress=progress))
+        return self._fit_path(
+            "ridge", lams, n_lams, Settings.of(rng, cov_type=cov_type, groups=groups, progress=progress)
+        )

@@ -112,7 +112,9 @@ class TuningFolds:
             groups = resampling.occupied(groups, model.data._weights)
             units = int(groups.max()) + 1
         if units < 2:
-            raise ValueError("Cross-validation needs at least two observations (or groups). Give each penalty a number.")
+            raise ValueError(
+                "Cross-validation needs at least two observations (or groups). Give each penalty a number."
+            )
         count = min(TUNING_FOLDS, units)
         parts = resampling.deal(model.data._weights, [1] * count, groups, np.random.default_rng(settings.seed))
         self._folds = [_Fold(model, part) for part in parts]

@@ -30,13 +30,19 @@ class Design:
 
     def __matmul__(self, params: Floats) -> Floats:
         out = np.empty(len(self))
-        run_all(lambda rows: kernels.times(self.columns[rows], self.values[rows], params, out[rows]), self._spans, self._work)
+        run_all(
+            lambda rows: kernels.times(self.columns[rows], self.values[rows], params, out[rows]),
+            self._spans,
+            self._work,
+        )
         return out
 
     def _summed(self, kernel: Callable[..., Floats], by_row: Floats, last: Any) -> Floats:
         if len(self._spans) == 1:
             return kernel(self.columns, self.values, by_row, last)
-        parts = run_all(lambda rows: kernel(self.columns[rows], self.values[rows], by_row[rows], last), self._spans, self._work)
+        parts = run_all(
+            lambda rows: kernel(self.columns[rows], self.values[rows], by_row[rows], last), self._spans, self._work
+        )
         return reduce(np.add, parts)
 
     def transpose_times(self, by_row: Floats) -> Floats:

@@ -407,9 +407,7 @@ class Rankings(Observations):
     def _same_as(self, other: Observations) -> bool:
         if not isinstance(other, Rankings) or set(other._items) != set(self._items):
             return False
-        mine, theirs = (
-            data._select(data._weights > 0)._distinct[0] for data in (self, other._aligned(self._items))
-        )
+        mine, theirs = (data._select(data._weights > 0)._distinct[0] for data in (self, other._aligned(self._items)))
         fields = ("_entries", "_tied", "_offsets")
         same_cells = all(np.array_equal(getattr(mine, field), getattr(theirs, field)) for field in fields)
         return same_cells and np.allclose(mine._weights, theirs._weights, rtol=1e-10)

@@ -144,7 +144,9 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
             self._require_no_separation(found)
         return Estimate(found.x, found.value, found.converged, found.iterations)
 
-    def _maximise(self, family: Family, settings: Settings, start: Floats | None, counts: Floats | None = None) -> NewtonResult:
+    def _maximise(
+        self, family: Family, settings: Settings, start: Floats | None, counts: Floats | None = None
+    ) -> NewtonResult:
         if start is None:
             start = np.concatenate([np.zeros(self._terms.size), family.starting_tie(self._counts)])
         return newton(
@@ -175,7 +177,9 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
         linear, tie = self._split(found.last_step)
         moved = np.abs(self._contests.design @ linear)[self._counts.any(axis=0)]
         if max(moved.max(), abs(tie)) > 0.1:
-            remedy = "Drop the term, or use fit(firth=True)" if self.ties == "half" else "Drop the term, use ties='half'"
+            remedy = (
+                "Drop the term, or use fit(firth=True)" if self.ties == "half" else "Drop the term, use ties='half'"
+            )
             remedy += "; fit(ridge='cv') helps if free abilities are among them."
             raise separation(self._names(), found.last_step * self._column_sizes, remedy)
 

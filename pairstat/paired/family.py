@@ -50,9 +50,13 @@ class Family:
         if self.ties == "davidson":
             return np.asarray(special.softmax([margins / 2, np.full_like(margins, tie), -margins / 2], axis=0))
         nearer = -np.abs(margins)
-        return np.array([self.cdf(margins - tie), self.cdf(nearer + tie) - self.cdf(nearer - tie), self.cdf(-margins - tie)])
+        return np.array(
+            [self.cdf(margins - tie), self.cdf(nearer + tie) - self.cdf(nearer - tie), self.cdf(-margins - tie)]
+        )
 
-    def derivatives(self, margins: Floats, counts: Floats, tie: float = 0.0, expected: bool = False) -> tuple[float, Floats]:
+    def derivatives(
+        self, margins: Floats, counts: Floats, tie: float = 0.0, expected: bool = False
+    ) -> tuple[float, Floats]:
         """The log-likelihood, and its derivatives by row in the order that the kernels state."""
         out, link = np.empty((5 if self.models_ties else 2, len(margins))), LINKS.index(self.link)
 
@@ -60,7 +64,9 @@ class Family:
             arrays = (margins, counts, out, rows.start, rows.stop)
             if self.ties == "half":
                 return contests.two_outcomes(link, expected, *arrays)
-            return contests.davidson(tie, *arrays) if self.ties == "davidson" else contests.rao_kupper(link, tie, *arrays)
+            return (
+                contests.davidson(tie, *arrays) if self.ties == "davidson" else contests.rao_kupper(link, tie, *arrays)
+            )
 
         work = 30 * len(margins)
         return sum(run_all(part, spans(len(margins), work, most=4), work)), out

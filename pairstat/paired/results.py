@@ -187,7 +187,9 @@ class PairedResults(Results):
             return held_out._select(kept)
         frame = snapshot(held_out, "held_out")
         weights = own._weights_column if has_column(frame, own._weights_column) else None
-        return Comparisons._read(frame, own._pair, own._reader, weights, {"with a missing value": lacking(frame, columns)})
+        return Comparisons._read(
+            frame, own._pair, own._reader, weights, {"with a missing value": lacking(frame, columns)}
+        )
 
     def _record(self) -> pd.DataFrame:
         contests, (wins, ties, losses), size = self.model._contests, self.model._counts, len(self.model.items)

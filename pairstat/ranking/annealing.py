@@ -58,7 +58,9 @@ def anneal(settled: Chains, theta: Floats, precision: float, rng: np.random.Gene
         pilot.advance(origin + marks[-1] * (theta - origin))
 
     wanted = (lengths[-1] * np.abs(sets.counts).sum() / (5 * precision)) ** 2
-    affordable = _BUDGET * (DEFAULT_PRECISION / precision) ** 2 * settled.count / (settled.work + 10 * settled.orders.size)
+    affordable = (
+        _BUDGET * (DEFAULT_PRECISION / precision) ** 2 * settled.count / (settled.work + 10 * settled.orders.size)
+    )
     sweeps = min(wanted, affordable)
     stages = int(np.clip(max(4 * lengths[-1] ** 2, min(sweeps / 400, 100)), 10, _MOST_STAGES))
     chains = Chains(sets, np.clip(sweeps / stages, 200, max(200, 2e7 / sets.sizes.max())), rng)
@@ -81,11 +83,15 @@ def anneal(settled: Chains, theta: Floats, precision: float, rng: np.random.Gene
     variance = scatter / chains.per_set
     # Half the variance undoes the bias of a mean's logarithm, which would add up over many sets.
     log_z = mallows_moments(concentration, sets.n_items)[0][sets.sizes] + centre + np.log(mean) + variance / 2
-    effective = 1 / (1 + max(float(np.average(scatter, weights=chains.per_set)), np.expm1(min(spread(chains, logs) ** 2, 50)) / 2))
+    effective = 1 / (
+        1 + max(float(np.average(scatter, weights=chains.per_set)), np.expm1(min(spread(chains, logs) ** 2, 50)) / 2)
+    )
 
     # Chains that are caught in one hump give other moments than the annealed draws, which start afresh.
     ours, theirs = chains.energies(gap), settled.energies(gap)
     difference = np.abs(sets.counts) @ (chains.set_means(weights * ours) - settled.set_means(theirs))
     scale = max(spread(chains, ours), spread(settled, theirs), 0.1)
     error = scale * np.sqrt(sets.counts**2 @ (1 / (effective * chains.per_set) + 1 / settled.per_set))
-    return Annealed(log_z, variance, effective, bool(abs(difference) > max(6 * error, 0.1 * scale * np.abs(sets.counts).sum())))
+    return Annealed(
+        log_z, variance, effective, bool(abs(difference) > max(6 * error, 0.1 * scale * np.abs(sets.counts).sum()))
+    )

@@ -32,7 +32,9 @@ class Chains:
         shares = np.abs(sets.counts) / np.abs(sets.counts).sum()
         self._copies = np.maximum(np.rint(shares * count / self.n_groups), 1).astype(np.int64)
         self.set_of = np.repeat(np.arange(len(sets)), self._copies)
-        limits.require(self.n_groups * int(sets.sizes @ self._copies), limits.DENSE_CELLS // 2, "items in all the chains")
+        limits.require(
+            self.n_groups * int(sets.sizes @ self._copies), limits.DENSE_CELLS // 2, "items in all the chains"
+        )
         self.layout = sets.select(self.set_of)
         self.weights = (sets.counts / self._copies)[self.set_of]
         self.count = self.n_groups * len(self.set_of)
@@ -100,7 +102,9 @@ class Chains:
     def energies(self, values: Floats, orders: Ints | None = None) -> Floats:
         """For each chain, the sum of values[j, k] over j before k."""
         chosen, offsets = self.orders if orders is None else orders, self.layout.offsets
-        return np.array(self._each_group(lambda group: orderings.energies(chosen[group], self._untied, offsets, values)))
+        return np.array(
+            self._each_group(lambda group: orderings.energies(chosen[group], self._untied, offsets, values))
+        )
 
     def set_means(self, by_chain: Floats) -> Floats:
         """Each set's mean over its chains."""

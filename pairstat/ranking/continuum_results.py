@@ -67,7 +67,10 @@ class ContinuumResults(FamilyResults, RankedAbilityResults):
         weights = np.abs(layout.square(model._likelihood.metric(layout, self.ridge).by_pair))
         rigid = weights * (1e-9 + (self._gamma() == 0)) if model._runs is None else weights
         tiny = 1e-12 * weights.sum() * np.eye(size)
-        variance = sum(sign * np.linalg.inv(part + tiny + 1 / size) for sign, part in ((1, own), (1, laplacian(rigid)), (-1, laplacian(weights))))
+        variance = sum(
+            sign * np.linalg.inv(part + tiny + 1 / size)
+            for sign, part in ((1, own), (1, laplacian(rigid)), (-1, laplacian(weights)))
+        )
         centre = np.eye(size) - 1 / size
         kept = np.trace(np.linalg.inv(np.eye(size) + self.ridge * centre @ variance @ centre)) - 1
         counted = size - 1 if model._runs is not None else size - rigid_groups(layout, ~self._free).max() - 1

@@ -150,7 +150,10 @@ class RankingDistribution(OrderingDistribution):
         if not is_exact.all():
             # Each set gets effort in proportion to the rows that use it, and at least that of a hundred.
             uses = abs(statistics.incidence).T @ np.bincount(statistics.of_row)
-            large, rng = sets.counted(uses * max(1, 100 / uses.sum())).select(~is_exact), np.random.default_rng(self._seed)
+            large, rng = (
+                sets.counted(uses * max(1, 100 / uses.sum())).select(~is_exact),
+                np.random.default_rng(self._seed),
+            )
             with serial_blas():
                 chains = Chains(large, 1_000, rng)
                 memory = chains.settle(self._theta)

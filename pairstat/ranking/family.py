@@ -49,7 +49,9 @@ class FamilyModel(RankingModel[ResultsT]):
 
     def __init__(self, rankings: Rankings, *, normalizer: str = "auto") -> None:
         super().__init__(rankings)
-        limits.require(len(self.items), limits.PAIRWISE_ITEMS, "items for the Babington Smith family", "Try PlackettLuce.")
+        limits.require(
+            len(self.items), limits.PAIRWISE_ITEMS, "items for the Babington Smith family", "Try PlackettLuce."
+        )
         self.normalizer = normalizer
         self._normalizer = Normalizer.choose(normalizer, self._statistics.sets)
 
@@ -131,7 +133,9 @@ class FamilyModel(RankingModel[ResultsT]):
         likelihood, items = self._likelihood, self.items
         before, lead = likelihood.before, "The Babington Smith estimate does not exist"
         remedy = "ContinuumBS(...).fit() penalises the pairs, and BradleyTerryMallows has none."
-        first, second = np.nonzero((before == 0) & (likelihood.offered.T) & ((before.T > 0) | np.tri(len(items), dtype=bool)))
+        first, second = np.nonzero(
+            (before == 0) & (likelihood.offered.T) & ((before.T > 0) | np.tri(len(items), dtype=bool))
+        )
         if len(first):
             pairs = list(zip(items[second].tolist(), items[first].tolist(), strict=True))
             lead = "The Babington Smith estimate may not exist" if self.data._tied.any() else lead
@@ -142,7 +146,9 @@ class FamilyModel(RankingModel[ResultsT]):
             for item, (ahead, behind) in enumerate(zip(share, share.T, strict=True)):
                 if len(tight := np.argwhere(ahead[:, None] + share + behind > 2 - 1e-12)):
                     a, b, c = items[[item, *tight[0]]].tolist()
-                    message = f"{lead}: every ranking agrees with two of {a!r} > {b!r}, {b!r} > {c!r} and {c!r} > {a!r}."
+                    message = (
+                        f"{lead}: every ranking agrees with two of {a!r} > {b!r}, {b!r} > {c!r} and {c!r} > {a!r}."
+                    )
                     return NoFiniteEstimateError(f"{message} {remedy}", {"pairs": [(a, b), (b, c), (c, a)]})
         return None
 
@@ -158,7 +164,9 @@ class FamilyModel(RankingModel[ResultsT]):
         run.point = self._solve_exact(settings, run, start)
         x, beta = run.point.x, run.point.x[: layout.n_linear]
         llf = settings.ridge * (beta @ beta) / 2 - run.point.value
-        return Estimate(self._from_layout(x, run.point.gradient, settings), llf, run.point.converged, run.point.iterations)
+        return Estimate(
+            self._from_layout(x, run.point.gradient, settings), llf, run.point.converged, run.point.iterations
+        )
 
     def _gradient(self, x: Floats, excess: Floats, ridge: float) -> Floats:
         gradient, size = -self._layout.pull_back(excess), self._layout.n_linear
@@ -197,9 +205,13 @@ class FamilyModel(RankingModel[ResultsT]):
     def _divergence(self, escape: Floats) -> NoFiniteEstimateError:
         layout = self._layout
         if self._loadings is not None and not np.abs(escape[layout.n_linear :]).max(initial=0) > 0.1:
-            return separation(self._terms.names(), escape[: layout.n_linear] * np.ptp(self._loadings, axis=0), "Drop a term.")
+            return separation(
+                self._terms.names(), escape[: layout.n_linear] * np.ptp(self._loadings, axis=0), "Drop a term."
+            )
         moved = layout.theta(escape)[layout.first, layout.second]
-        error = separation(self._pair_names("theta", layout.first, layout.second), moved, "Use a positive lam in ContinuumBS.")
+        error = separation(
+            self._pair_names("theta", layout.first, layout.second), moved, "Use a positive lam in ContinuumBS."
+        )
         far = np.abs(moved) > 0.02 * np.abs(moved).max()
         error.facts["pairs"] = list(zip(self.items[layout.first[far]], self.items[layout.second[far]], strict=True))
         return error
@@ -223,7 +235,9 @@ class FamilyModel(RankingModel[ResultsT]):
             metric, matrix = local_curvature(likelihood, layout, sampler.chains, settings.ridge, latest[0])
             return Quadratic(self._lasso(metric, settings), matrix, settings.method == "admm" and len(layout.first) > 0)
 
-        found = average(sample, local_model, sampler.keeps_up, start, sampler.precision, 300 + 50 * sampler.sweeps_needed)
+        found = average(
+            sample, local_model, sampler.keeps_up, start, sampler.precision, 300 + 50 * sampler.sweeps_needed
+        )
         warm.state.point = Point(found.x, np.nan, found.gradient)
         details: dict[str, Any] = {"error": found.error, "chains": sampler.chains.count}
         trouble, llf = None, np.nan
@@ -234,4 +248,6 @@ class FamilyModel(RankingModel[ResultsT]):
             details["log_z"] = sampler.log_z(theta, is_settled=True, effort=2 if warm.is_last else found.averaged)
             trouble, llf = details["log_z"].trouble or trouble, likelihood.exact_value(theta) + details["log_z"].value
         details |= {} if trouble is None else {"trouble": trouble}
-        return Estimate(self._from_layout(found.x, found.gradient, settings), llf, trouble is None, sampler.sweeps - sweeps, details)
+        return Estimate(
+            self._from_layout(found.x, found.gradient, settings), llf, trouble is None, sampler.sweeps - sweeps, details
+        )

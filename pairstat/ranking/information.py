@@ -77,7 +77,9 @@ def local_curvature(
     if not len(layout.first) or layout.size > _WHOLE_CURVATURE or (share := trust(layout.size)) < 0.8:
         return metric, None
     guess = np.array([metric.times(row, layout.loadings is None) for row in np.eye(layout.size)])
-    drawn = _positive_part(_drawn_information(layout, chains)) + np.diag(ridge * (np.arange(layout.size) < layout.n_linear))
+    drawn = _positive_part(_drawn_information(layout, chains)) + np.diag(
+        ridge * (np.arange(layout.size) < layout.n_linear)
+    )
     return metric, (1 - share) * guess + share * drawn
 
 

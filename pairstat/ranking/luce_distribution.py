@@ -53,7 +53,9 @@ class Choices:
         if dense:
             half = sum(halves)
             information = half + half.T + np.diag(diagonal)
-        return Derivatives(logs, score, np.bincount(data._entries, score * weights[self._owner], size), diagonal, information)
+        return Derivatives(
+            logs, score, np.bincount(data._entries, score * weights[self._owner], size), diagonal, information
+        )
 
 
 class PlackettLuceDistribution(OrderingDistribution):
@@ -78,7 +80,9 @@ class PlackettLuceDistribution(OrderingDistribution):
     def _rank_probabilities(self) -> Floats:
         """Integrates, over the log of an item's time of arrival, the distribution of how many others came sooner."""
         abilities, size = self._abilities, len(self.items)
-        limits.require(size, limits.LUCE_FIELD, "items for Plackett-Luce rank probabilities", "Choose some with items=.")
+        limits.require(
+            size, limits.LUCE_FIELD, "items for Plackett-Luce rank probabilities", "Choose some with items=."
+        )
         step = 0.25 / np.sqrt(max(1, size / 4))
         # Before the middle of the field the integrand is flat in the others, and the nodes thin out double-exponentially.
         origin = -special.logsumexp(abilities) - 2

@@ -87,10 +87,16 @@ class MallowsResults(ThetaResults):
 
     def _description(self) -> list[tuple[str, Any]]:
         is_exact = len(self.model.items) <= limits.EXACT_ITEMS
-        return [*super()._description(), ("Centre", "exact (Kemeny)" if is_exact else "local search"), ("phi", self.phi)]
+        return [
+            *super()._description(),
+            ("Centre", "exact (Kemeny)" if is_exact else "local search"),
+            ("phi", self.phi),
+        ]
 
     def _body(self, alpha: float, max_rows: int | None) -> tuple[list[Table], list[str]]:
-        centre = pd.DataFrame({"rank": np.arange(len(self.model.items)) + 1}, index=pd.Index(self.center, tupleize_cols=False))
+        centre = pd.DataFrame(
+            {"rank": np.arange(len(self.model.items)) + 1}, index=pd.Index(self.center, tupleize_cols=False)
+        )
         tables = [Table("", self._coefficient_table(slice(None), alpha)), Table("The centre", centre, max_rows)]
         return tables, [
             "Each pair out of the centre's order multiplies an ordering's probability by phi = exp(-concentration).",

@@ -70,14 +70,19 @@ class PlackettLuceResults(RankedAbilityResults):
 
     def _degrees_of_freedom(self) -> float:
         space, ridge = self.model._space, self.model._ridge(self._settings)
-        return space.dimension - (shrinkage(self.model._evaluate(self._estimate.params)[2], ridge, space) if self.ridge else 0)
+        return space.dimension - (
+            shrinkage(self.model._evaluate(self._estimate.params)[2], ridge, space) if self.ridge else 0
+        )
 
     def _can_contain(self, restricted: LikelihoodResults) -> bool:
         return isinstance(restricted, PlackettLuceResults)
 
     def _body(self, alpha: float, max_rows: int | None) -> tuple[list[Table], list[str]]:
         tables, notes = self._ability_tables(alpha, max_rows)
-        return tables, ["Abilities are log-worths: a difference is the log-odds that one item precedes the other.", *notes]
+        return tables, [
+            "Abilities are log-worths: a difference is the log-odds that one item precedes the other.",
+            *notes,
+        ]
 
 
 class PlackettLuce(RankingModel[PlackettLuceResults], RidgeModel[PlackettLuceResults]):
@@ -141,7 +146,11 @@ class PlackettLuce(RankingModel[PlackettLuceResults], RidgeModel[PlackettLuceRes
         score = found.gradient if loadings is None else found.gradient @ loadings
         if found.information is None:
             return value, score, _ImplicitCurvature(self, params, found.diagonal)
-        return value, score, DenseCurvature(found.information if loadings is None else loadings.T @ found.information @ loadings)
+        return (
+            value,
+            score,
+            DenseCurvature(found.information if loadings is None else loadings.T @ found.information @ loadings),
+        )
 
     def _loglike_and_score(self, params: Floats) -> tuple[float, Floats]:
         return self._evaluate(params, dense=False)[:2]

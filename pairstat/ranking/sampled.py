@@ -94,13 +94,17 @@ class SampledNormalizer:
         if node is None or link is None:
             found = anneal(chains, theta, self.precision, self._rng)
             error = float(np.sqrt(self.sets.counts**2 @ found.variance))
-            anchor = SampledValue(float(self.sets.counts @ found.log_z), error, found.effective_share, memory, found.disagrees)
+            anchor = SampledValue(
+                float(self.sets.counts @ found.log_z), error, found.effective_share, memory, found.disagrees
+            )
             values, share = np.zeros(chains.n_groups), 1.0
         else:
             anchor, values, share = node.anchor, node.values + link[0], link[1]
         self._node = _Node(weights, chains.orders.copy(), before, values, anchor)
         error = float(np.sqrt(anchor.error**2 + values.var(ddof=1) / len(values)))
-        return SampledValue(anchor.value + values.mean(), error, min(anchor.effective_share, share), memory, anchor.disagrees)
+        return SampledValue(
+            anchor.value + values.mean(), error, min(anchor.effective_share, share), memory, anchor.disagrees
+        )
 
     def _measure(self, theta: Floats, batch: int) -> tuple[Floats, float]:
         """Each group's mean pair probabilities at θ, over at least as many sweeps as the chains take to mix."""

@@ -72,7 +72,11 @@ class Statistics:
         if (lengths == size).all():
             offered, offer_sizes, offer_of = np.arange(size), np.array([size]), np.zeros(count, dtype=np.int64)
         else:
-            offered, offer_sizes, offer_of = np.sort(data._owner() * size + data._entries) % size, lengths, np.arange(count)
+            offered, offer_sizes, offer_of = (
+                np.sort(data._owner() * size + data._entries) % size,
+                lengths,
+                np.arange(count),
+            )
         starts = np.flatnonzero(~data._tied[:-1] & data._tied[1:])
         block_sizes = np.flatnonzero(data._tied & ~np.append(data._tied[1:], False)) + 1 - starts
         members = np.concatenate([offered, data._entries[ranges(starts, block_sizes)]]).astype(np.int32)

@@ -20,7 +20,9 @@ def shift_directions(layout: PairLayout, groups: Ints) -> sparse.csr_array:
     """What γ loses, one row a pair, when each group's α rises by one."""
     rows = np.tile(np.arange(len(layout.first)), 2)
     columns = np.concatenate([groups[layout.first], groups[layout.second]])
-    return sparse.csr_array((np.repeat([1.0, -1.0], len(layout.first)), (rows, columns)), (len(layout.first), groups.max() + 1))
+    return sparse.csr_array(
+        (np.repeat([1.0, -1.0], len(layout.first)), (rows, columns)), (len(layout.first), groups.max() + 1)
+    )
 
 
 def _shifted(layout: PairLayout, x: Floats, shift: Floats) -> Floats:
@@ -55,7 +57,9 @@ def canonical_split(layout: PairLayout, x: Floats, subgradient: Floats | None, s
     if not across.any():
         return x
     signs = np.where(gamma != 0, np.sign(gamma), np.sign(subgradient))[across]
-    basis, sizes, back = np.linalg.svd(shift_directions(layout, groups)[np.flatnonzero(across)].toarray(), full_matrices=False)
+    basis, sizes, back = np.linalg.svd(
+        shift_directions(layout, groups)[np.flatnonzero(across)].toarray(), full_matrices=False
+    )
     basis, back = basis[:, sizes > 1e-8], (back.T / np.maximum(sizes, 1e-8))[:, sizes > 1e-8]
     along = gamma[across] @ basis
     fixed = gamma[across] - basis @ along

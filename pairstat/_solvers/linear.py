@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.sparse import linalg as sparse_linalg
 
 from pairstat._typing import Floats
 
@@ -150,3 +151,18 @@ def shrinkage(curvature: Curvature, ridge: Floats, space: Subspace) -> float:
     # Hutchinson's estimate. The matrix is nearly diagonal, so a few probes give it to a part in a thousand.
     probes = np.random.default_rng(0).choice([-1.0, 1.0], (16, space.size)) * np.sqrt(ridge)
     return float(np.mean([probe @ solve(curvature, ridge, space, probe, 1e-4) for probe in probes]))
+
+
+def leading_eigenvectors(
+    times: Callable[[Floats], Floats], size: int, count: int, tolerance: float
+) -> tuple[Floats, Floats]:
+    """Up to ``count`` of a symmetric operator's greatest eigenvalues, greatest first, and their vectors as rows."""
+    start = np.random.default_rng(0).standard_normal(size)
+    if size <= max(40, 4 * count):
+        values, vectors = np.linalg.eigh([times(row) for row in np.eye(size)])
+    elif not np.abs(times(start)).max() > 1e-100:
+        values, vectors = np.zeros(1), start[:, None] / np.linalg.norm(start)
+    else:
+        operator = sparse_linalg.LinearOperator((size, size), matvec=times, dtype=np.float64)
+        values, vectors = sparse_linalg.eigsh(operator, count, which="LA", v0=start, tol=tolerance)
+    return values[::-1][:count], np.ascontiguousarray(vectors.T[::-1][:count])

@@ -64,7 +64,7 @@ class AbilityResults(LikelihoodResults):
         columns = {"ability": centre + unit * values}
         if method is not None and self._shows_errors():
             design = self._ability_design(table)
-            covariance = self._ability_covariance if table is None else self._covariance_of(design)
+            covariance = self._ability_covariance if table is None else self._covariance_of(table)
             variances, base = covariance.diagonal(), None
             if at is not None:
                 variances = variances + variances[at] - 2 * covariance[at[0]]
@@ -97,7 +97,7 @@ class AbilityResults(LikelihoodResults):
         """
         at = self._dense_items(items)
         unit = self._scale(scale)[0]
-        covariance = self._covariance_of(self._ability_design(None)[at])
+        covariance = self._covariance_of(None, at)
         return contrasts.all_contrasts(
             self.model.items[at], unit * self._abilities(None)[at], unit**2 * covariance, alpha, adjust
         )
@@ -129,6 +129,10 @@ class AbilityResults(LikelihoodResults):
     def _record(self) -> pd.DataFrame:
         """What the data say of each item, for a summary."""
 
+    def _with_record(self, frame: pd.DataFrame) -> pd.DataFrame:
+        record = self._record().iloc[labels.look_up(frame.index, self.model.items)]
+        return frame.assign(**{name: values.to_numpy() for name, values in record.items()})
+
     def _ability_design(self, table: ItemTable | None) -> Design:
         terms, own_table = self._ability_terms()
         design = terms.abilities(own_table) if table is None else terms.abilities(table, table.items)
@@ -140,15 +144,16 @@ class AbilityResults(LikelihoodResults):
     def _resampled_abilities(self, draws: Floats) -> Floats:
         return np.asarray(draws @ self._ability_design(None).to_sparse().T)
 
-    def _covariance_of(self, design: Design) -> Floats:
+    def _covariance_of(self, table: ItemTable | None, at: Ints | slice = slice(None)) -> Floats:
+        covariance, design = self._covariance, self._ability_design(table)[at]
         if design.values.shape[1] == 1 and (design.values == 1).all():
-            return np.asarray(self._covariance.take(design.columns[:, 0], 0).take(design.columns[:, 0], 1))
+            return np.asarray(covariance.take(design.columns[:, 0], 0).take(design.columns[:, 0], 1))
         matrix = design.to_sparse()
-        return np.asarray(matrix @ (matrix @ self._covariance).T)
+        return np.asarray(matrix @ (matrix @ covariance).T)
 
     @cached_property
     def _ability_covariance(self) -> Floats:
-        return self._covariance_of(self._ability_design(None))
+        return self._covariance_of(None)
 
     @cached_property
     def _quasi_variances(self) -> Floats:
@@ -187,8 +192,7 @@ class AbilityResults(LikelihoodResults):
                 "lower": f"[{alpha / 2:g}",
                 "upper": f"{1 - alpha / 2:g}]",
             }
-            record = self._record().iloc[labels.look_up(frame.index, self.model.items)]
-            frame = frame.rename(columns=names).assign(**{name: values.to_numpy() for name, values in record.items()})
+            frame = self._with_record(frame.rename(columns=names))
             if terms.free is None:
                 frame = frame.drop(columns="quasi se", errors="ignore")
             tables.append(Table("Abilities, best first", frame, max_rows))

@@ -18,6 +18,7 @@ class Settings:
 
     lam: Any = None
     ridge: Any = 0.0
+    triple: tuple[float, float, float] | None = None
     firth: bool = False
     method: str | None = None
     precision: float | None = None

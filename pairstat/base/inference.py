@@ -1,6 +1,5 @@
 """Standard errors, tests and intervals, for every model with a smooth likelihood."""
 
-from abc import abstractmethod
 from functools import cached_property
 from typing import Any
 
@@ -113,21 +112,21 @@ class LikelihoodResults(Results):
     def _names(self) -> list[str]:
         return self.model._names(len(self._estimate.params))
 
-    @abstractmethod
     def _space(self) -> Subspace:
-        """The constraints that identify the parameters."""
+        """The constraints that identify the parameters. Results with inference supply this and the next two."""
+        raise NoInferenceError(self._no_inference())
 
-    @abstractmethod
     def _information(self) -> Floats:
         """The information matrix at the estimate, with the ridge added."""
+        raise NoInferenceError(self._no_inference())
 
-    @abstractmethod
     def _scores(self) -> tuple[Design, Ints]:
         """The scores of single observations, and which of them each cell has."""
+        raise NoInferenceError(self._no_inference())
 
-    @abstractmethod
     def _can_contain(self, restricted: "LikelihoodResults") -> bool:
         """Whether that kind of model can be a special case of this one."""
+        return False
 
     def _estimated(self) -> Ints:
         """The parameters that are not held at zero. The information, the scores and the constraints cover these."""
@@ -240,6 +239,7 @@ class LikelihoodResults(Results):
             return [reason]
         if not self._shows_errors():
             return [
-                f"Standard errors are left out above {limits.DENSE_ITEMS:,} items or {limits.DENSE_PARAMS:,} parameters."
+                f"Standard errors are left out above {limits.DENSE_ITEMS:,} items "
+ f"or {limits.DENSE_PARAMS:,} parameters."
             ]
         return ["Standard errors use the penalised information, and do not show the ridge's bias."] * bool(self.ridge)

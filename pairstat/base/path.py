@@ -102,7 +102,7 @@ class RegularizationPath(Generic[ResultsT]):
             return cls.trace(model, penalty, grid, settings, chosen_by, rule)
         # Data without an estimate are refused in their own terms, not in a fold's.
         model._solve(settings.but(**{penalty: float(grid[0])}, tuning=True), WarmStart())
-        losses, notes = _cross_validated(model, penalty, grid, settings, model._patience(penalty, rule))
+        losses, notes = cross_validated(model, penalty, grid, settings, model._patience(penalty, rule))
         path = cls.trace(model, penalty, grid[: len(losses)], settings, chosen_by)
         path._losses, path._notes = losses[: len(path)], path._notes + notes
         return path
@@ -148,7 +148,7 @@ class RegularizationPath(Generic[ResultsT]):
                 rule = criterion.lower()
                 check_choice("criterion", rule, RULES)
                 if rule == "cv" and self._losses is None:
-                    self._losses, notes = _cross_validated(self.model, self.penalty, self._values, self._settings, None)
+                    self._losses, notes = cross_validated(self.model, self.penalty, self._values, self._settings, None)
                     self._notes += notes
                 values = (self._losses or []) if rule == "cv" else [getattr(fit, rule) for fit in self]
         best = copy.copy(self._fits[_best(values)])
@@ -177,9 +177,10 @@ class RegularizationPath(Generic[ResultsT]):
             warn(f"The fits at {self.penalty} = {listing(short)} did not converge.", ConvergenceWarning)
 
 
-def _cross_validated(
+def cross_validated(
     model: "LikelihoodModel[Any]", penalty: str, grid: Floats, settings: Settings, patience: int | None
 ) -> tuple[list[float], list[str]]:
+    """The held-out log loss at each value until it is past its best, and notes on the folds."""
     folds, losses = TuningFolds(model, settings), []
     with progress_bar(f"Cross-validating {penalty}", len(grid), settings.progress) as bar:
         for loss in folds.losses(penalty, grid):
@@ -187,5 +188,5 @@ def _cross_validated(
             bar.update()
             if _is_past_best(losses, patience):
                 break
-    note = f"{folds.degenerate} of the folds that chose {penalty} had no finite estimate, and took a ridge or were left out."
+    note = f"{folds.degenerate} of the folds that chose {penalty} had no estimate, and took a ridge or were left out."
     return losses, [note] if folds.degenerate else []

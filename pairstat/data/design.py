@@ -25,7 +25,7 @@ class Design:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: Ints | Bools) -> "Design":
+    def __getitem__(self, rows: Ints | Bools | slice) -> "Design":
         return Design(self.columns[rows], self.values[rows], self.size)
 
     def __matmul__(self, params: Floats) -> Floats:

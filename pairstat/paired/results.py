@@ -68,6 +68,10 @@ class PairedResults(Results):
             return pd.DataFrame(spread_out(self._probabilities(margins), usable).T, index=index, columns=OUTCOMES)
         return pd.Series(spread_out(margins if which == "linear" else self._mean(margins), usable), index, name=which)
 
+    def get_prediction(self, frame: pd.DataFrame | None = None) -> Any:
+        """Forecasts with intervals, in models that have standard errors."""
+        raise ValueError(f"{type(self.model).__name__} has no standard errors for its forecasts. Use predict().")
+
     def simulate(self, frame: pd.DataFrame | None = None, *, rng: Seed = None, unknown: str = "raise") -> pd.Series:
         """Draw one contest for each row: the first side's share, 1, 0.5 or 0."""
         first, tie, _ = (outcomes := self.predict(frame, which="outcomes", unknown=unknown)).to_numpy().T

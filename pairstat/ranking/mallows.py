@@ -82,9 +82,6 @@ class MallowsResults(ThetaResults):
     def _degrees_of_freedom(self) -> float:
         return 1
 
-    def _can_contain(self, restricted: LikelihoodResults) -> bool:
-        return False
-
     def _description(self) -> list[tuple[str, Any]]:
         is_exact = len(self.model.items) <= limits.EXACT_ITEMS
         return [

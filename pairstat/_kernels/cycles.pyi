@@ -1,0 +1,6 @@
+from pairstat._typing import Ints
+
+def triangles(
+    offsets: Ints, targets: Ints, beats: Ints, start: int, stop: int, by_item: Ints, listed: Ints
+) -> tuple[int, int]: ...
+def reverse_cycles(offsets: Ints, targets: Ints, pairs: Ints, moves: int, seed: int) -> int: ...

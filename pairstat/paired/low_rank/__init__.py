@@ -1,0 +1,1 @@
+"""Models in which the margin has a low-rank interaction of the two items."""

@@ -31,6 +31,10 @@ def _best(criterion: list[float]) -> int:
     return int(np.argmax(values <= values.min() + 1e-9 * abs(values.min())))
 
 
+def _best_rows(table: pd.DataFrame) -> dict[str, int]:
+    return {rule: _best(table[rule].tolist()) for rule in RULES if rule in table}
+
+
 def _is_past_best(criterion: list[float], patience: int | None) -> bool:
     """Whether the criterion has been worse than its least, and rising, for long enough."""
     if patience is None or len(criterion) - 1 - _best(criterion) < patience:
@@ -159,7 +163,7 @@ class RegularizationPath(Generic[ResultsT]):
     def summary(self) -> Summary:
         """The table, with the best fit by each criterion marked."""
         table = self.table
-        best = {rule: _best(table[rule].tolist()) for rule in RULES if rule in table}
+        best = _best_rows(table)
         table["best"] = [" ".join(rule.upper() for rule, at in best.items() if at == row) for row in table.index]
         header = [("Model", type(self.model).__name__), ("Fits", len(self)), ("Penalty", self.penalty)]
         header.append(("Observations", self.model.data.nobs))
@@ -170,7 +174,11 @@ class RegularizationPath(Generic[ResultsT]):
         from pairstat.plotting import paths
 
         coefficients, what = self._fits[0]._path_coefficients(self._fits)
-        return paths.plot_path(self.table, coefficients, self.penalty, what, ax)
+        table = self.table
+        if "cv" in table:
+            # As a deviance, the held-out loss is on the scale of the other two.
+            table["cv"] *= 2 * self.model.data.nobs
+        return paths.plot_path(table, coefficients, _best_rows(table), (self.penalty, what), ax)
 
     def _warn_unless_converged(self) -> None:
         if short := [f"{value:.4g}" for value, fit in zip(self._values, self, strict=True) if not fit.converged]:
@@ -186,7 +194,9 @@ def cross_validated(
         for loss in folds.losses(penalty, grid):
             losses.append(loss)
             bar.update()
-            if _is_past_best(losses, patience):
+            # A slight rise may be the noise of a few busy items, with the signal still to come.
+            is_slight = loss < 1.002 * min(losses)
+            if _is_past_best(losses, patience and patience * (2 if is_slight else 1)):
                 break
     note = f"{folds.degenerate} of the folds that chose {penalty} had no estimate, and took a ridge or were left out."
     return losses, [note] if folds.degenerate else []

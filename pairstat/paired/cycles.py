@@ -113,7 +113,7 @@ class Intransitivity:
         """The statistics, and the ``max_rows`` strongest cycles."""
         header: list[tuple[str, Any]] = [("Observations", self._model.data.nobs), ("Items", len(self._model.items))]
         header += [("Decided pairs", len(self._z)), ("Decided triads", self._triads), ("Any cycle", self.is_intransitive)]
-        header += [("Cycles of three", self.n_cycles), ("Intrans@3", f"{self.intrans3:.3%}")]
+        header += [("Cycles of three", self.n_cycles), ("Intrans@3", f"{100 * self.intrans3:.3g}%")]
         header += [("Cyclic share", f"{self.cyclic_share:.1%}"), ("Items in cycles", len(self.items_in_cycles))]
         cycles = self.cycles(max_rows)
         cycles.index = pd.Index([f"{a} > {b} > {c}" for a, b, c in zip(*map(cycles.pop, "abc"), strict=True)])

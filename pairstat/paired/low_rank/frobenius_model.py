@@ -112,5 +112,5 @@ class FrobeniusModel(LowRankModel[ResultsT]):
             top = 20 * size * max(float(slope), 1.0) ** 2
             return np.geomspace(top, min(top, size) / 1e3, count or 25)
         lam, fits = self._nuclear_fits
-        top = 30 * max(float(np.sum(fits[-1].embedding ** 2)), 1e-3) * lam**2
-        return np.geomspace(top, top / 3e4, count or 18)
+        top = 10 * max(float(np.sum(fits[-1].embedding ** 2)), 1e-3) * lam**2
+        return np.geomspace(top, top / 1e4, count or 16)

@@ -112,7 +112,7 @@ def test_the_sequential_estimator():
 
 @pytest.mark.parametrize("constraint", [None, "sequential"])
 def test_refit(constraint):
-    rankings = simulate.rankings("complete", 6, 400, 7)[0]
+    rankings = simulate.rankings("complete", 6, 2_000, 7)[0]
     fit = ps.ContinuumBS(rankings, constraint=constraint).fit()
     for ask in (lambda: fit.bse, fit.conf_int, fit.contrasts, fit.rank_intervals):
         with pytest.raises(ValueError, match=r"refit\(\).*bootstrap\(\)"):
@@ -140,7 +140,7 @@ def test_each_rule_finds_the_planted_pair():
 
 
 def test_bootstrap_counts_selections():
-    fit = ps.ContinuumBS(simulate.rankings("complete", 5, 600, 9)[0]).fit()
+    fit = ps.ContinuumBS(simulate.rankings("complete", 5, 1_500, 9)[0]).fit()
     frequency = fit.bootstrap(60, rng=1).selection_frequency()
     assert (len(frequency), frequency["gamma[0, 3]"]) == (10, 1)
     assert frequency.min() < 0.7
@@ -159,14 +159,16 @@ def test_pairs_never_on_offer_together_have_no_parameter():
     assert (fit.df_model, fit.gamma.loc["a", "c"]) == (2, 0)
 
 
-def test_ridge_df_is_near_the_exact_trace():
+@pytest.mark.parametrize(("budget", "error"), [(np.inf, 1e-5), (0, 0.5)], ids=["exact", "approximate"])
+def test_ridge_df(monkeypatch, budget, error):
+    monkeypatch.setattr("pairstat.ranking.continuum_results._STEPS_FOR_EXACT_DF", budget)
     model = ps.ContinuumBS(simulate.rankings("complete", 6, 100, 11)[0])
     for fit in model.fit_path(n_lams=6, ridge=60):
         assert_optimal(fit)
         free = np.flatnonzero((fit.params != 0) | (np.arange(21) < 6))
         information = -oracles.gradient(model.score, fit.params)[np.ix_(free, free)]
         exact = np.trace(np.linalg.pinv(information + np.diag(60.0 * (free < 6)), 1e-9) @ information)
-        assert fit.df_model == pytest.approx(exact, abs=0.15)
+        assert fit.df_model == pytest.approx(exact, abs=error)
 
 
 @pytest.mark.parametrize("name", ["apa_2008.soi", "tshirt.soc", "breakfast.soc", "f1_2019.soc"])
@@ -177,7 +179,9 @@ def test_real_paths_are_optimal(shared, name):
         assert_optimal(fit)
 
 
-@pytest.mark.parametrize(("name", "unranked"), [("meath_2002.soi", "below"), ("courses.toi", "below"), ("f1_2020.soi", "absent")])
+@pytest.mark.parametrize(
+    ("name", "unranked"), [("meath_2002.soi", "below"), ("courses.toi", "below"), ("f1_2020.soi", "absent")]
+)
 def test_real_partial_rankings_fit_exactly(shared, name, unranked):
     model = ps.ContinuumBS(ps.read_preflib(shared / "data/rankings" / name, unranked=unranked))
     result = model.fit(lam=2.0) if name.startswith("f1") else model.fit()
@@ -186,5 +190,7 @@ def test_real_partial_rankings_fit_exactly(shared, name, unranked):
 
 
 def test_top_k_ballots_equal_their_completions(shared):
-    short, full = (ps.read_preflib(shared / f"data/rankings/apa_2009.{kind}", unranked="below") for kind in ("soi", "toc"))
+    short, full = (
+        ps.read_preflib(shared / f"data/rankings/apa_2009.{kind}", unranked="below") for kind in ("soi", "toc")
+    )
     pd.testing.assert_series_equal(ps.ContinuumBS(short).fit().params, ps.ContinuumBS(full).fit().params, atol=1e-7)

@@ -73,10 +73,14 @@ def test_fractional_games_cannot_be_redrawn():
 
 
 def real(shared, name):
-    return ps.intransitivity(ps.Comparisons.from_frame(pd.read_csv(shared / f"data/paired/{name}.csv"), pair=("winner", "loser")))
+    return ps.intransitivity(
+        ps.Comparisons.from_frame(pd.read_csv(shared / f"data/paired/{name}.csv"), pair=("winner", "loser"))
+    )
 
 
-@pytest.mark.parametrize(("name", "cycles", "items"), [("election_a5", 5, 9), ("sf4_5000", 1_000, 35), ("dota", 694, 203)])
+@pytest.mark.parametrize(
+    ("name", "cycles", "items"), [("election_a5", 5, 9), ("sf4_5000", 1_000, 35), ("dota", 694, 203)]
+)
 def test_real_counts(shared, name, cycles, items):
     found = real(shared, name)
     assert (found.n_cycles, len(found.items_in_cycles)) == (cycles, items)

@@ -124,7 +124,7 @@ def test_stochastic_gradient_descent_finds_the_same_estimate(name):
 
 
 def test_the_published_estimator_does_not_collapse():
-    training, held_out = ps.Comparisons.from_matrix(table(30, 6, cycle=0)).split((2, 1), rng=0)
+    training, held_out = ps.Comparisons.from_matrix(table(30, 12, seed=1, cycle=0)).split((2, 1), rng=0)
     plain, published = ps.BradleyTerry(training).fit(ridge="cv"), ps.GeneralIntrans(training, penalty="frobenius").fit()
     assert published.evaluate(held_out)["log_loss"] < plain.evaluate(held_out)["log_loss"] + 0.01 < np.log(2) - 0.02
 
@@ -133,7 +133,9 @@ def test_the_published_estimator_does_not_collapse():
 def test_rock_paper_scissors(options):
     result = ps.GeneralIntrans(ps.Comparisons.from_matrix(ROCK_PAPER_SCISSORS), **options).fit()
     wins = result.win_matrix()
-    assert_allclose([wins.loc["paper", "rock"], wins.loc["scissors", "paper"], wins.loc["rock", "scissors"]], 0.9, atol=0.03)
+    assert_allclose(
+        [wins.loc["paper", "rock"], wins.loc["scissors", "paper"], wins.loc["rock", "scissors"]], 0.9, atol=0.03
+    )
     assert (result.rank, result.cyclic_share > 0.99) == (2, True)
 
 
@@ -154,7 +156,9 @@ def test_df_is_the_derivative_of_fitted_wins(name):
     for j, k in zip(*np.triu_indices(6, 1), strict=True):
         change = np.zeros((6, 6))
         change[j, k], change[k, j] = 0.05, -0.05
-        total += 30 * np.subtract(*(fitted(name, wins + side * change).win_matrix().iloc[j, k] for side in (1, -1))) / 0.1
+        total += (
+            30 * np.subtract(*(fitted(name, wins + side * change).win_matrix().iloc[j, k] for side in (1, -1))) / 0.1
+        )
     assert fitted(name, wins).df_model == pytest.approx(total, abs=0.03)
 
 
@@ -221,7 +225,9 @@ def test_unseen_players(name):
     built = model.from_formula("y ~ item", frame, pair=simulate.PAIR, **options)
     assert built.cross_validate(groups="judge", fit_options=MODELS[name][2])["log_loss"].lt(0.9).all()
     result, new = built.fit(), pd.DataFrame({"a": ["t0"], "b": ["new"]})
-    assert result.predict(new, which="linear", unknown="average")[0] == pytest.approx(result.abilities()["ability"]["t0"])
+    assert result.predict(new, which="linear", unknown="average")[0] == pytest.approx(
+        result.abilities()["ability"]["t0"]
+    )
 
 
 def test_inference_is_by_bootstrap():
@@ -254,7 +260,10 @@ def test_naive_win_rate():
 @pytest.mark.parametrize("name", ["election_a5", "sf4_5000", "sf4_25000", "dota", "starcraft_hots"])
 def test_defaults_on_real_data(shared, name):
     frame = pd.read_csv(shared / f"data/paired/{name}.csv")
-    training, held_out = ps.Comparisons.from_frame(frame[frame["fold"] > 0], pair=("winner", "loser")), frame[frame["fold"] == 0]
+    training, held_out = (
+        ps.Comparisons.from_frame(frame[frame["fold"] > 0], pair=("winner", "loser")),
+        frame[frame["fold"] == 0],
+    )
     loss = ps.GeneralIntrans(training).fit().evaluate(held_out)["log_loss"]
     assert loss < ps.BradleyTerry(training).fit_path().select(held_out).evaluate(held_out)["log_loss"] + 0.002
     assert name != "starcraft_hots" or loss <= 0.488

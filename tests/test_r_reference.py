@@ -1,4 +1,4 @@
-"""Every paired case that was fitted in R."""
+"""Every case that was fitted in R."""
 
 import json
 
@@ -168,3 +168,16 @@ def test_lizards_have_no_estimate_until_they_are_shrunk(shared):
     result = model.fit(ridge="cv")
     assert result.converged
     assert np.isfinite(result.bse).all()
+
+
+def test_plackett_luce(shared):
+    folder = shared / "reference" / "nascar_plackettluce"
+    expected, races = json.loads((folder / "expected.json").read_text()), pd.read_csv(folder / "rankings.csv")
+    options = {"item": "driver", "ranking": "race", "unranked": "absent", "subset": "largest_component"}
+    result = ps.PlackettLuce.from_formula("position ~ item", races, **options).fit()
+    table, quasi = result.abilities(ref=expected["reference"]), pd.DataFrame(expected["quasi"]["table"])
+    close(table.loc[list(expected["coef"]), ["ability", "se"]].T, [[*expected[key].values()] for key in ("coef", "se")])
+    close([result.llf, result.aic], [expected["loglik_kernel"], expected["aic"]])
+    close(table.loc[quasi["item"], "quasi_se"], quasi["quasi_se"], 1e-4)
+    field = pd.DataFrame(expected["predictions"])
+    close(result.rank_probabilities(field["item"])[1], field["prob_first_of_these_three"])

@@ -142,13 +142,19 @@ def test_kl_and_total_variation():
 def races():
     rankings, orderings, _ = simulate.rankings("subsets", 6, 150, 13)
     rows = [(race, item, place) for race, order in enumerate(orderings) for place, item in enumerate(order)]
-    return pd.DataFrame(rows, columns=["race", "driver", "position"]).sample(frac=1, random_state=0), rankings, orderings
+    return (
+        pd.DataFrame(rows, columns=["race", "driver", "position"]).sample(frac=1, random_state=0),
+        rankings,
+        orderings,
+    )
 
 
 LONG = {"item": "driver", "ranking": "race", "unranked": "absent"}
 
 
-@pytest.mark.parametrize("model", [ps.BradleyTerryMallows, ps.BabingtonSmith, ps.PlackettLuce, ps.Mallows, ps.ContinuumBS])
+@pytest.mark.parametrize(
+    "model", [ps.BradleyTerryMallows, ps.BabingtonSmith, ps.PlackettLuce, ps.Mallows, ps.ContinuumBS]
+)
 def test_formula_of_free_abilities(races, model):
     found = model.from_formula("position ~ item", races[0], **LONG).fit()
     pd.testing.assert_series_equal(found.params, model(races[1]).fit().params, atol=1e-7)
@@ -186,7 +192,7 @@ def test_an_unbeaten_item_is_named_and_a_ridge_fits(model):
 
 @pytest.mark.parametrize(
     ("orderings", "message"),
-    [(["abc", "bac", "cab", "acb"][::2] + ["acb"], "'a', 'b'"), (["abc", "bca", "cab"], "agrees with two of")],
+    [(["abc", "cab", "acb"], "'a', 'b'"), (["abc", "bca", "cab"], "agrees with two of")],
 )
 def test_babington_smith_does_not_exist(orderings, message):
     with pytest.raises(ps.NoFiniteEstimateError, match=message) as caught:

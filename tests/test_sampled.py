@@ -42,7 +42,9 @@ def test_bic_chooses_as_the_exact_path_would(shape):
     rankings = drawn(shape, 12, 1)
     result = ps.ContinuumBS(rankings, normalizer="cd").fit()
     assert result.converged
-    assert np.log(2_000) * result.df_model - 2 * exact_loglike(result) < ps.ContinuumBS(rankings).fit().bic + 2 * np.log(2_000)
+    assert np.log(2_000) * result.df_model - 2 * exact_loglike(result) < ps.ContinuumBS(
+        rankings
+    ).fit().bic + 2 * np.log(2_000)
     assert "Monte Carlo error" in " ".join(result.summary().notes)
 
 
@@ -125,7 +127,9 @@ def test_poor_mixing_is_reported():
 def test_two_seeds_agree_on_real_data(shared, name):
     file = shared / "data/rankings" / name
     if name.endswith("csv"):
-        rankings = ps.Rankings.from_long(pd.read_csv(file), item="driver", rank="position", ranking="race", unranked="absent")
+        rankings = ps.Rankings.from_long(
+            pd.read_csv(file), item="driver", rank="position", ranking="race", unranked="absent"
+        )
     else:
         rankings = ps.read_preflib(file)
     one, other = (ps.BradleyTerryMallows(rankings).fit(ridge=1, rng=seed) for seed in (1, 2))

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pairstat._arrays import sums
 from pairstat._kernels.shrinkage import shrink_to_zero_sums, shrink_with_shifts
 from pairstat._solvers.linear import Subspace
 from pairstat._typing import Floats, Ints
@@ -89,7 +90,7 @@ class PairMetric:
     def _gather(self, gamma: Floats) -> Floats:
         layout, weighted = self.layout, self.by_pair * gamma
         size = layout.n_items
-        return layout.by_item(np.bincount(layout.first, weighted, size) - np.bincount(layout.second, weighted, size))
+        return layout.by_item(sums(layout.first, weighted, size) - sums(layout.second, weighted, size))
 
     def _scatter(self, beta: Floats) -> Floats:
         alpha = self.layout.alpha(beta)
@@ -179,5 +180,5 @@ class Lasso:
         gamma *= (gamma * reference[self.n_linear :] > 0) | self._is_smooth
         if self.runs is not None and len(gamma):
             run = np.repeat(np.arange(len(self.runs) - 1), np.diff(self.runs))
-            excess, total = np.bincount(run, gamma), np.bincount(run, np.abs(gamma))
+            excess, total = sums(run, gamma), sums(run, np.abs(gamma))
             gamma -= np.abs(gamma) * (excess / np.maximum(total, 1e-300))[run]

@@ -43,8 +43,8 @@ class Subspace:
 
     def __init__(self, rows: Floats) -> None:
         self.rows = rows
-        self.size = rows.shape[1]
-        self.dimension = self.size - len(rows)
+        self.size: int = rows.shape[1]
+        self.dimension: int = self.size - len(rows)
 
     @classmethod
     def centring(cls, size: int, blocks: Sequence[slice]) -> "Subspace":

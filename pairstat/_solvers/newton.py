@@ -1,5 +1,6 @@
 """Newton's method with a line search."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -35,14 +36,14 @@ def newton(objective: Objective, start: Floats, ridge: Floats, space: Subspace, 
     for iteration in range(1, 201):
         tick()
         pull = ridge * x
-        slope, height = gradient - pull, value - pull @ x / 2
-        accuracy = min(0.05, max(np.sqrt(gain / (unit + abs(height))), 1e-4))
+        slope, height = gradient - pull, value - float(pull @ x) / 2
+        accuracy = min(0.05, max(math.sqrt(gain / (unit + abs(height))), 1e-4))
         step = solve(curvature, ridge, space, slope, accuracy)
-        gain = abs(slope @ step)
+        gain = abs(float(slope @ step))
         if gain <= max(1e-9 * unit, min(1e-13 * abs(height), 1e-6)):
             # So near the top the quadratic model is exact to rounding, and the last step needs no evaluation.
             return NewtonResult(
-                x + step, value + gradient @ step - (gain - step @ (ridge * step)) / 2, True, iteration, step
+                x + step, value + float(gradient @ step - (gain - step @ (ridge * step)) / 2), True, iteration, step
             )
         length = 1.0
         while True:

@@ -96,9 +96,8 @@ def average(
         by_row = np.sum([one.gradients for one in blocks], axis=0) / count
         gradient = by_row.mean(axis=0)
         final = model.step(centre, gradient, 1.0)
-        freedom = min(
-            layout.n_linear + np.count_nonzero(final[layout.n_linear :]), max(len(layout.first), layout.n_linear)
-        )
+        selected = int(np.count_nonzero(final[layout.n_linear :]))
+        freedom = min(layout.n_linear + selected, max(len(layout.first), layout.n_linear))
         drift = model.length(final - centre) / freedom
         shaken = (model.step(centre, gradient + (row - gradient) / len(by_row) ** 0.5, 1.0) - final for row in by_row)
         noise = sum(map(model.length, shaken)) / freedom / (len(by_row) - 1)

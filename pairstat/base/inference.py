@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse, special
 
 from pairstat import limits
+from pairstat._arrays import sums
 from pairstat._progress import progress_bar
 from pairstat._solvers.linear import Subspace
 from pairstat._typing import Floats, Ints, Seed
@@ -182,13 +183,13 @@ class LikelihoodResults(Results):
             return bread
         (scores, of_cell), weights = self._scores(), self.model.data._weights
         if self.cov_type == "HC0":
-            meat = scores.gram(np.bincount(of_cell, weights, len(scores)))
+            meat = scores.gram(sums(of_cell, weights, len(scores)))
         else:
             groups = self._settings.groups
             totals = (
                 sparse.csr_array((weights, (groups, of_cell)), (groups.max() + 1, len(scores))) @ scores.to_sparse()
             )
-            count = np.count_nonzero(np.bincount(groups, weights))
+            count = np.count_nonzero(sums(groups, weights))
             meat = (totals.T @ totals).toarray() * (count / (count - 1))
         return np.asarray(bread @ meat @ bread)
 
@@ -240,6 +241,6 @@ class LikelihoodResults(Results):
         if not self._shows_errors():
             return [
                 f"Standard errors are left out above {limits.DENSE_ITEMS:,} items "
- f"or {limits.DENSE_PARAMS:,} parameters."
+                f"or {limits.DENSE_PARAMS:,} parameters."
             ]
         return ["Standard errors use the penalised information, and do not show the ridge's bias."] * bool(self.ridge)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 import pandas as pd
 
+from pairstat import limits
 from pairstat._progress import progress_bar
 from pairstat._threads import serial_blas
 from pairstat._typing import Floats, Penalty, Seed
@@ -182,7 +183,8 @@ class LikelihoodModel(Model[ResultsT]):
         with serial_blas():
             settings, chosen = self._with_ridge_chosen(settings) if name == "lam" else (settings, {})
             if values is None:
-                grid = self._grid(name, settings, None if count is None else check_count("n_lams", count))
+                limits.require(0 if count is None else check_count("n_lams", count), limits.FITS, "fits on a path")
+                grid = self._grid(name, settings, count)
             elif np.ndim(values) != 1 or not len(values):
                 raise ValueError("lams must be a sequence of at least one number.")
             else:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pairstat import limits
 from pairstat._progress import progress_bar
 from pairstat._typing import Floats, Seed
 from pairstat.base.estimate import Settings, WarmStart
@@ -35,6 +36,7 @@ def cross_validate(
     codes = data._group_codes(groups)
     if isinstance(folds, int | float | np.number):
         names = pd.RangeIndex(check_count("folds", folds, 2))
+        limits.require(len(names) * (len(data._weights) + 1_000), limits.DENSE_CELLS, "folds times rows")
         parts = resampling.deal(data._weights, [1] * len(names), codes, np.random.default_rng(rng))
     else:
         fold_of = np.asarray(data._group_codes(folds, "folds"))
@@ -45,6 +47,7 @@ def cross_validate(
         given = per_row(data._source, folds, "folds").iloc[examples] if by_row else range(len(examples))
         names = labels.as_index(map(labels.clean, given))
         check_count("The number of folds", len(names), 2)
+        limits.require(len(names) * len(data._weights), limits.DENSE_CELLS, "folds times rows")
         parts = [np.where(fold_of == index, data._weights, 0.0) for index in range(len(names))]
     options = {"progress": progress, **options} | ({} if groups is None else {"groups": groups})
     rescue = {name: value for name, value in options.items() if name != "firth"} | {"ridge": RESCUE_RIDGE}

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from pairstat._arrays import sums
 from pairstat._kernels.graphs import number_pairs
 from pairstat._typing import Bools, Floats, Ints, Label
 from pairstat.data import labels, outcomes
@@ -247,6 +248,6 @@ class Comparisons(Observations):
         tallies = []
         for data in (self, other._replaced(_first=order[other._first], _second=order[other._second])):
             pairs, share = data._pairs, data._low_share()
-            parts = [np.bincount(pairs.of_cell, data._weights * part) for part in (share, share == 0.5, 1 - share)]
+            parts = [sums(pairs.of_cell, data._weights * part) for part in (share, share == 0.5, 1 - share)]
             tallies.append(np.array([pairs.low, pairs.high, *parts]))
-        return tallies[0].shape == tallies[1].shape and np.allclose(*tallies, rtol=1e-10)
+        return tallies[0].shape == tallies[1].shape and np.allclose(tallies[0], tallies[1], rtol=1e-10)

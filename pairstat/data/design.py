@@ -29,7 +29,7 @@ class Design:
         return Design(self.columns[rows], self.values[rows], self.size)
 
     def __matmul__(self, params: Floats) -> Floats:
-        out = np.empty(len(self))
+        out: Floats = np.empty(len(self))
         run_all(
             lambda rows: kernels.times(self.columns[rows], self.values[rows], params, out[rows]),
             self._spans,

@@ -104,12 +104,12 @@ def from_column(outcome: pd.Series, name: str, sides: Sides, codes: Mapping[Any,
             "the winning column": mapped([columns.get(_word(value)) for value in values]),
             "the first side's share": mapped([as_share(value) for value in values]),
         }
-        if not {_word(value) for value in values}.isdisjoint(map(_word, sides.items.tolist())) or (
-            (labels.look_up(values, sides.items) >= 0).any()
+        # A boolean equals 0 or 1 in Python, but nobody means it as an item's number.
+        if not all(isinstance(value, bool | None) for value in values) and (
+            not {_word(value) for value in values}.isdisjoint(map(_word, sides.items.tolist()))
+            or (labels.look_up(values, sides.items) >= 0).any()
         ):
-            # A boolean equals 0 or 1 in Python, but nobody means it as an item's number.
-            if not all(isinstance(value, bool | None) for value in values):
-                readings["the winner's label"] = _by_label(values, positions, sides, words)
+            readings["the winner's label"] = _by_label(values, positions, sides, words)
 
     unread = {reading: np.isnan(shares) & in_use for reading, shares in readings.items()}
     fitting = [reading for reading in readings if not unread[reading].any()]

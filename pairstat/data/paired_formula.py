@@ -83,7 +83,7 @@ class PairedFormula:
             raise ValueError("codes explains an outcome column, but the formula has no left-hand side.")
         table = None if item_data is None else ItemTable(item_data)
         names = dict.fromkeys(name for term in parsed.terms for code in term if code != ITEM for name in names_in(code))
-        sources, consumed = {}, list[Label]()
+        sources, consumed = dict[str, list[Any]](), list[Label]()
         for name in names.keys() & sided.keys():
             sources[name] = []
             for value in sided[name]:

@@ -148,7 +148,7 @@ def _read_orders(layout: _Layout) -> tuple[Ints, Ints, Ints, Ints]:
     is_item[starts + 1] = False
     owner = np.repeat(np.arange(len(starts)), np.add.reduceat(is_item, starts, dtype=np.int64))
     in_braces = np.cumsum((tokens == _OPEN).astype(np.int8) - (tokens == _CLOSE), dtype=np.int8) > 0
-    level = np.cumsum(~in_braces)[is_item]
+    level = np.cumsum(~in_braces | (tokens == _OPEN), dtype=np.int64)[is_item]
     entries = pd.Index(list(layout.names)).get_indexer(tokens[is_item])
     if (entries < 0).any():
         first = int(np.argmax(entries < 0))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pairstat import limits
+from pairstat._arrays import offsets_of, ranges, sums
 from pairstat._kernels.graphs import number_rows
 from pairstat._typing import Bools, Floats, Ints, Label
 from pairstat.data import labels
@@ -16,16 +17,6 @@ from pairstat.data.columns import column, numbers, read_weights, snapshot
 from pairstat.data.comparisons import Comparisons
 from pairstat.data.observations import Observations
 from pairstat.errors import check_choice, listing
-
-
-def offsets_of(lengths: Ints) -> Ints:
-    """Where each run starts in a flat array, and where the last ends."""
-    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
-
-
-def ranges(starts: Ints, lengths: Ints) -> Ints:
-    """The concatenation of ``range(start, start + length)``."""
-    return np.arange(lengths.sum()) + np.repeat(starts - offsets_of(lengths)[:-1], lengths)
 
 
 class Rankings(Observations):
@@ -73,6 +64,8 @@ class Rankings(Observations):
         unranked : {"below", "absent"}, optional
         """
         source = None
+        lengths: Ints
+        level: Ints
         if isinstance(orderings, pd.DataFrame):
             source = snapshot(orderings)
             is_named = weights is not None and not pd.api.types.is_list_like(weights)
@@ -197,7 +190,7 @@ class Rankings(Observations):
         items: pd.Index,
         owner: Ints,
         entries: Ints,
-        level: Floats | Ints,
+        level: Any,
         weights: Floats,
         unranked: str | None,
         names: pd.Index | None = None,
@@ -339,13 +332,13 @@ class Rankings(Observations):
         """The distinct completed rankings, in an order that the order of the rows does not affect, and each row's."""
         full = self._completed()
         examples, numbered = number_rows(2 * full._entries + full._tied, full._offsets)
-        return full._select(examples)._reweighted(np.bincount(numbered, self._weights)), numbered
+        return full._select(examples)._reweighted(sums(numbered, self._weights)), numbered
 
     def _aligned(self, items: pd.Index) -> Self:
         """The same rankings, numbered by another index of items that includes theirs."""
         if items.equals(self._items):
             return self
-        owner, level = self._owner(), np.cumsum(~self._tied)
+        owner, level = self._owner(), np.cumsum(~self._tied, dtype=np.int64)
         entries = labels.positions(self._items, items, "items in the rankings")[self._entries]
         return self._assemble(self._source, items, owner, entries, level, self._weights, self._unranked, self._names)
 
@@ -374,7 +367,7 @@ class Rankings(Observations):
 
     def _among(self, kept: Bools) -> Self:
         entries = np.where(kept, np.cumsum(kept) - 1, -1)[self._entries]
-        owner, level = self._owner(), np.cumsum(~self._tied)
+        owner, level = self._owner(), np.cumsum(~self._tied, dtype=np.int64)
         part = self._assemble(
             self._source, self._items[kept], owner, entries, level, self._weights, self._unranked, self._names
         )

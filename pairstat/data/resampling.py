@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from pairstat._arrays import sums
 from pairstat._typing import Floats, Ints
 
 # NumPy draws without replacement from fewer than this many.
@@ -11,7 +12,7 @@ _MOST_WITHOUT_REPLACEMENT = 10**9
 
 
 def _sizes(total: int, shares: Floats) -> Ints:
-    return np.diff(np.rint(total * np.cumsum(shares)).astype(np.int64), prepend=0)
+    return np.diff(np.rint(total * np.cumsum(shares)), prepend=0).astype(np.int64)
 
 
 def _shuffled_parts(total: int, shares: Floats, rng: np.random.Generator) -> Ints:
@@ -20,7 +21,7 @@ def _shuffled_parts(total: int, shares: Floats, rng: np.random.Generator) -> Int
 
 def occupied(groups: Ints, weights: Floats) -> Ints:
     """The groups, renumbered without those that have no weight."""
-    return np.maximum(np.cumsum(np.bincount(groups, weights) > 0) - 1, 0)[groups]
+    return np.asarray(np.maximum(np.cumsum(sums(groups, weights) > 0) - 1, 0)[groups])
 
 
 def deal(weights: Floats, shares: Sequence[float], groups: Ints | None, rng: np.random.Generator) -> list[Floats]:

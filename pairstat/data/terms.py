@@ -223,7 +223,7 @@ class Terms:
         terms = [term for term in self.terms if term.of_item_alone]
         if not terms:
             raise ValueError("No term of the formula depends on the item alone, so there are no abilities.")
-        codes = np.arange(len(items))
+        codes: Ints = np.arange(len(items))
         if items is not self.items:
             codes = labels.positions(items, self.items) if any(term.by_item for term in terms) else codes
         variables = item_variables(self.variables_of(terms), table, items, np.arange(len(items)))
@@ -257,7 +257,8 @@ def _choose_codings(
     present: set[frozenset[str]],
 ) -> None:
     """A categorical loses a level when the term without it is in the model, or cancels as an intercept does."""
-    pieces, all_full = [], True
+    pieces: list[list[Any]] = []
+    all_full = True
     for code in term.factors:
         rest = frozenset(term.factors) - {code}
         if code == ITEM:

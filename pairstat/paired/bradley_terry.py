@@ -9,10 +9,9 @@ from pairstat import limits
 from pairstat._solvers.linear import shrinkage
 from pairstat._solvers.newton import NewtonResult, newton
 from pairstat._typing import Floats, Penalty, Seed
-from pairstat.base.estimate import Estimate, Settings, WarmStart, seed_of
+from pairstat.base.estimate import Estimate, Settings, WarmStart
 from pairstat.base.existence import ridge_on, separation
 from pairstat.base.model import RidgeModel
-from pairstat.base.path import RegularizationPath
 from pairstat.data.comparisons import Comparisons
 from pairstat.errors import NoFiniteEstimateError
 from pairstat.paired.bradley_terry_results import BradleyTerryResults
@@ -190,7 +189,8 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
         params = np.zeros(space.size) if start is None else start
         one_win = np.zeros_like(self._counts)
         one_win[0] = 1
-        for iteration in range(1, 2001):
+        converged, iterations = False, 0
+        while not converged and iterations < 2_000:
             margins = design @ params
             weights = family.derivatives(margins, self._counts, expected=True)[1][1]
             leverage = weights * design.quadratic_forms(space.inverse(design.gram(weights)))
@@ -201,6 +201,5 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
             counts[0] += leverage / 2 + np.maximum(missing, 0) / np.maximum(up, 1e-300)
             counts[2] += leverage / 2 + np.maximum(-missing, 0) / np.maximum(down, 1e-300)
             params = self._maximise(family, Settings(), params, counts).x
-            if converged := bool(np.abs(design @ params - margins).max() < 1e-9):
-                break
-        return Estimate(params, self._evaluate(params)[0], converged, iteration)
+            converged, iterations = bool(np.abs(design @ params - margins).max() < 1e-9), iterations + 1
+        return Estimate(params, self._evaluate(params)[0], converged, iterations)

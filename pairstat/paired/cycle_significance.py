@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse, special
 
 from pairstat import limits
+from pairstat._arrays import offsets_of, sums
 from pairstat._kernels.cycles import reverse_cycles
 from pairstat._progress import progress_bar
 from pairstat._solvers.linear import leading_eigenvectors
@@ -14,7 +15,6 @@ from pairstat._threads import serial_blas
 from pairstat._typing import Floats
 from pairstat.base.estimate import Settings, WarmStart
 from pairstat.data.graph import components
-from pairstat.data.rankings import offsets_of
 from pairstat.paired.bradley_terry import BradleyTerry
 from pairstat.paired.model import Contests
 
@@ -85,16 +85,20 @@ def _conditional_draws(pairs: Contests, wins: Floats, games: Floats, rng: np.ran
 
     def draw() -> Floats:
         run(state := hub.copy(), moves)
-        return np.asarray(np.where(can_change, np.bincount(state[1], state[0] > winners[order], len(wins)), wins))
+        return np.asarray(np.where(can_change, sums(state[1], state[0] > winners[order], len(wins)), wins))
 
     return draw
 
 
-def against_bradley_terry(model: BradleyTerry, n_draws: int, rng: np.random.Generator, progress: bool) -> IntransitivityTest:
+def against_bradley_terry(
+    model: BradleyTerry, n_draws: int, rng: np.random.Generator, progress: bool
+) -> IntransitivityTest:
     """Draws are conditional; or where pairs have so many games that the fit is sure, from the fit."""
     pairs, (wins, _, losses) = model._contests, model._counts
     if not np.allclose([wins, losses], np.rint([wins, losses]), rtol=0, atol=1e-6):
-        raise ValueError("The test redraws games, so each pair's wins must be whole numbers, not fractional weights or shares.")
+        raise ValueError(
+            "The test redraws games, so each pair's wins must be whole numbers, not fractional weights or shares."
+        )
     wins, games = np.rint(wins), np.rint(wins + losses)
     if not games.any():
         raise ValueError("Every contest is a tie, so there is nothing to test.")

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from pairstat import limits
+from pairstat._arrays import offsets_of, sums
 from pairstat._kernels.cycles import triangles
 from pairstat._typing import Floats, Ints, Seed
 from pairstat.base.summary import Summary, Table
 from pairstat.data.comparisons import Comparisons
 from pairstat.data.graph import components
-from pairstat.data.rankings import offsets_of
 from pairstat.errors import check_count
 from pairstat.paired.bradley_terry import BradleyTerry
 from pairstat.paired.cycle_significance import IntransitivityTest, against_bradley_terry
@@ -30,8 +30,8 @@ def _three_cycles(size: int, winners: Ints, losers: Ints, room: int) -> tuple[in
     beats = (place[winners] < place[losers])[order]
     graph = offsets_of(lengths), later[order].astype(np.int32), beats.view(np.uint8)
     by_item, listed, triads, found = np.zeros(size, dtype=np.int64), np.empty((room, 3), dtype=np.int64), 0, 0
-    call = np.cumsum(np.bincount(earlier, lengths[later], size)) // _STEPS_A_CALL
-    starts = np.flatnonzero(np.diff(call, prepend=-1))
+    call = np.cumsum(sums(earlier, lengths[later], size)) // _STEPS_A_CALL
+    starts = np.flatnonzero(np.diff(call, prepend=-1)).tolist()
     for start, stop in zip(starts, [*starts[1:], size], strict=True):
         more, cyclic = triangles(*graph, start, stop, by_item, listed[found:])
         triads, found = triads + more, found + cyclic
@@ -80,7 +80,7 @@ class Intransitivity:
         return np.argsort(-self._z, kind="stable")
 
     def cycles(self, n: int | None = None) -> pd.DataFrame:
-        """The ``n`` strongest cycles of three (by default all), in which ``a`` beats ``b``, ``b`` ``c``, and ``c`` ``a``.
+        """The ``n`` strongest cycles (by default all): ``a`` beats ``b``, which beats ``c``, which beats ``a``.
 
         Beside them are the winners' shares of the games, and ``strength``: the least, over the three pairs, of
         (wins - losses) / √(wins + losses). Each cycle starts with its surest pair.
@@ -112,7 +112,11 @@ class Intransitivity:
     def summary(self, *, max_rows: int | None = 10) -> Summary:
         """The statistics, and the ``max_rows`` strongest cycles."""
         header: list[tuple[str, Any]] = [("Observations", self._model.data.nobs), ("Items", len(self._model.items))]
-        header += [("Decided pairs", len(self._z)), ("Decided triads", self._triads), ("Any cycle", self.is_intransitive)]
+        header += [
+            ("Decided pairs", len(self._z)),
+            ("Decided triads", self._triads),
+            ("Any cycle", self.is_intransitive),
+        ]
         header += [("Cycles of three", self.n_cycles), ("Intrans@3", f"{100 * self.intrans3:.3g}%")]
         header += [("Cyclic share", f"{self.cyclic_share:.1%}"), ("Items in cycles", len(self.items_in_cycles))]
         cycles = self.cycles(max_rows)

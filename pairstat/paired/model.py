@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -44,7 +44,7 @@ class PairedModel(Model[ResultsT]):
 
     data: Comparisons
     _family = Family()
-    _unweighted = ("_layout", "_linear_space")
+    _unweighted: ClassVar[tuple[str, ...]] = ("_layout", "_linear_space")
 
     def __init__(self, comparisons: Comparisons) -> None:
         if not isinstance(comparisons, Comparisons):

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from pairstat import limits
+from pairstat._arrays import sums
 from pairstat._typing import Bools, Floats, Ints, Seed
 from pairstat.base.results import Results
 from pairstat.base.summary import format_value
@@ -199,7 +200,7 @@ class PairedResults(Results):
         contests, (wins, ties, losses), size = self.model._contests, self.model._counts, len(self.model.items)
 
         def total(as_first: Floats, as_second: Floats) -> Floats:
-            return np.bincount(contests.first, as_first, size) + np.bincount(contests.second, as_second, size)
+            return sums(contests.first, as_first, size) + sums(contests.second, as_second, size)
 
         record = pd.DataFrame({"won": total(wins, losses), "tied": total(ties, ties), "lost": total(losses, wins)})
         return record if ties.any() else record.drop(columns="tied")

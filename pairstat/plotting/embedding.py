@@ -18,8 +18,8 @@ def _label_points(ax: Axes, points: pd.DataFrame, reach: float) -> None:
         for lift in (10, -10):
             if not ((taken[:, 0] < x + half) & (taken[:, 1] > x - half) & (abs(taken[:, 2] - y - lift) < 9)).any():
                 taken = np.vstack([taken, [x - half, x + half, y + lift]])
-                place = {"xytext": (0, lift), "textcoords": "offset points", "ha": "center", "va": "center"}
-                ax.annotate(text, xy[index], size=8, **place, **style.PLAIN_TEXT)
+                look = {"size": 8, "ha": "center", "va": "center"} | style.PLAIN_TEXT
+                ax.annotate(text, xy[index], (0, lift), textcoords="offset points", **look)
                 break
 
 
@@ -32,7 +32,9 @@ def plot_embedding(points: pd.DataFrame, abilities: Floats, plane: int, ax: Axes
     ax.set(xlabel=f"Plane {plane}, first axis", ylabel=f"Plane {plane}, second axis")
     ax.axhline(0, color="#DDDDDD", linewidth=0.8, zorder=0)
     ax.axvline(0, color="#DDDDDD", linewidth=0.8, zorder=0)
-    dots = ax.scatter(*xy.T, c=abilities, cmap="viridis", s=55 if len(xy) < 40 else 18, edgecolors="k", linewidths=0.3)
+    dots = ax.scatter(
+        xy[:, 0], xy[:, 1], c=abilities, cmap="viridis", s=55 if len(xy) < 40 else 18, edgecolors="k", linewidths=0.3
+    )
     ax.figure.colorbar(dots, ax=ax, label="Overall strength", shrink=0.75)
     if not radius:
         ax.set_title("The fit has no cyclic part", size=10)

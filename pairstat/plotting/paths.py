@@ -13,7 +13,9 @@ from pairstat.plotting import style
 _MOST_LINES = 2_000
 
 
-def plot_path(table: pd.DataFrame, coefficients: pd.DataFrame, best: dict[str, int], names: tuple[str, str], ax: Axes | None) -> Axes:
+def plot_path(
+    table: pd.DataFrame, coefficients: pd.DataFrame, best: dict[str, int], names: tuple[str, str], ax: Axes | None
+) -> Axes:
     """``best`` is the row that each criterion chooses; ``names`` are the penalty's and the coefficients'."""
     place: dict[str, Any] = {"loc": "upper left"}
     if ax is None:
@@ -29,7 +31,9 @@ def plot_path(table: pd.DataFrame, coefficients: pd.DataFrame, best: dict[str, i
         ax.set_xscale("log")
     else:
         ax.set_xscale("symlog", linthresh=least, linscale=0.3)
-    ticks = np.outer(10.0 ** np.arange(np.floor(np.log10(least)), np.log10(most)), [1, 2, 5] if most < 2e3 * least else [1])
+    ticks = np.outer(
+        10.0 ** np.arange(np.floor(np.log10(least)), np.log10(most)), [1, 2, 5] if most < 2e3 * least else [1]
+    )
     ticks = np.r_[ticks[(ticks >= least) & (ticks <= most)], [] if lams.all() else [0]]
     ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     ax.xaxis.set_minor_locator(ticker.NullLocator())

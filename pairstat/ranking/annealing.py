@@ -1,9 +1,11 @@
 """log Z of large sets, by annealed importance sampling from a Mallows model (Neal, 2001)."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 
+from pairstat._arrays import sums
 from pairstat._typing import Floats
 from pairstat.ranking.chains import Chains
 from pairstat.ranking.mallows_math import mallows_moments, mallows_theta, matching_concentration
@@ -38,7 +40,7 @@ def anneal(settled: Chains, theta: Floats, precision: float, rng: np.random.Gene
     """``settled`` are chains at θ. They choose the nearest Mallows model, and the result is checked against them."""
     sets, layout = settled.sets, settled.layout
     seen = np.maximum(np.bincount(layout.members, minlength=sets.n_items), 1)
-    place = np.argsort(np.argsort(np.bincount(layout.members, settled.places().mean(axis=0), sets.n_items) / seen))
+    place = np.argsort(np.argsort(sums(layout.members, settled.places().mean(axis=0), sets.n_items) / seen))
     inversions = -settled.energies(log_weights(mallows_theta(place, 1.0))).mean(axis=0)
     concentration = matching_concentration(float(inversions.sum()), np.bincount(layout.sizes) * 1.0)
     origin = mallows_theta(place, concentration)
@@ -68,7 +70,7 @@ def anneal(settled: Chains, theta: Floats, precision: float, rng: np.random.Gene
     for _ in range(3):
         chains.restart(place, concentration)
         logs, schedule = np.zeros(()), np.interp(np.linspace(0, lengths[-1], stages + 1), lengths, marks)
-        for earlier, share in zip(schedule[:-1], schedule[1:], strict=True):
+        for earlier, share in itertools.pairwise(schedule):
             logs = logs + (share - earlier) * chains.energies(gap)
             chains.advance(origin + share * (theta - origin))
         if spread(chains, logs) < 1 or stages >= _MOST_STAGES:

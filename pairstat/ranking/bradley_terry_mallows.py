@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pairstat._solvers.linear import DenseCurvature, Subspace, shrinkage
+from pairstat._solvers.linear import Subspace
 from pairstat._typing import Floats, Ints, Penalty, Seed
 from pairstat.base.estimate import Estimate, Settings
 from pairstat.base.inference import LikelihoodResults
@@ -28,11 +28,7 @@ class BradleyTerryMallowsResults(FamilyResults, RankedAbilityResults):
         return Subspace.centring(self.model._terms.size, self.model._terms.blocks)
 
     def _degrees_of_freedom(self) -> float:
-        space = self._space()
-        if not self.ridge:
-            return space.dimension
-        unpenalised = self._information() - self.ridge * np.eye(space.size)
-        return space.dimension - shrinkage(DenseCurvature(unpenalised), np.full(space.size, self.ridge), space)
+        return self._ridge_df() if self.ridge else self._space().dimension
 
     def _can_contain(self, restricted: LikelihoodResults) -> bool:
         return isinstance(restricted, BradleyTerryMallowsResults)

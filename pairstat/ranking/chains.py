@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from pairstat import limits
+from pairstat._arrays import sums
 from pairstat._kernels import orderings, samplers
 from pairstat._progress import tick
 from pairstat._threads import run_all
@@ -92,7 +93,7 @@ class Chains:
         """Ease the chains from wherever they are to θ, and run until they have mixed. Returns `memory_of`."""
         for share in np.linspace(0.1, 1, 10):
             self.advance(share * theta)
-        for sweeps in 8 * 2 ** np.arange(6):
+        for sweeps in (8, 16, 32, 64, 128, 256):
             earlier = self.places()
             self.advance(theta, sweeps)
             if (memory := self.memory_of(earlier)) < MIXED / 4:
@@ -108,12 +109,12 @@ class Chains:
 
     def set_means(self, by_chain: Floats) -> Floats:
         """Each set's mean over its chains."""
-        return np.asarray(np.bincount(self.set_of, by_chain.mean(axis=0)) / self._copies)
+        return np.asarray(sums(self.set_of, by_chain.mean(axis=0)) / self._copies)
 
     @property
     def per_set(self) -> Ints:
         """How many chains each set has."""
-        return self._copies * self.n_groups
+        return np.asarray(self._copies * self.n_groups)
 
     def deviations(self, by_chain: Floats) -> Floats:
         """Departures from each set's mean, scaled so that their mean square is unbiased for the variance."""
@@ -132,6 +133,6 @@ class Chains:
         now, then = (places - places.mean(axis=0) for places in (self.places(), earlier))
         members = self.layout.members
         shared, own, other, squares = (
-            np.bincount(members, values.sum(axis=0)) for values in (now * then, now**2, then**2, (now * then) ** 2)
+            sums(members, values.sum(axis=0)) for values in (now * then, now**2, then**2, (now * then) ** 2)
         )
         return float(np.max(np.maximum(shared - 3 * np.sqrt(squares), 0) / np.sqrt(own * other + 1e-300)))

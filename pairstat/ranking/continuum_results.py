@@ -13,7 +13,6 @@ from pairstat._solvers.linear import Subspace
 from pairstat._typing import Bools, Floats, Ints
 from pairstat.base.inference import LikelihoodResults
 from pairstat.base.summary import Table
-from pairstat.data.design import Design
 from pairstat.ranking.bradley_terry_mallows import WEIGHT_NOTE, BradleyTerryMallowsResults
 from pairstat.ranking.family_results import FamilyResults
 from pairstat.ranking.results import RankedAbilityResults
@@ -21,6 +20,9 @@ from pairstat.ranking.split import rigid_groups, shift_directions
 
 if TYPE_CHECKING:
     from pairstat.ranking.continuum import ContinuumBS
+
+# Under a ridge, every fit of a path needs its information for its df. Past this cost, an approximation serves.
+_STEPS_FOR_EXACT_DF = 3e8
 
 
 class ContinuumResults(FamilyResults, RankedAbilityResults):
@@ -50,6 +52,8 @@ class ContinuumResults(FamilyResults, RankedAbilityResults):
 
     def _degrees_of_freedom(self) -> float:
         model, layout, free = self.model, self.model._layout, self._free
+        if self.ridge and model._likelihood.sampled is None and self._information_steps() < _STEPS_FOR_EXACT_DF:
+            return self._ridge_df()
         if model._runs is not None:
             by_column = np.add.reduceat(free.astype(np.int64), model._runs[:-1])
             count = min(layout.n_linear - len(model._terms.blocks) + np.maximum(by_column - 1, 0).sum(), len(free))
@@ -61,17 +65,13 @@ class ContinuumResults(FamilyResults, RankedAbilityResults):
         return int(count) - self._shrinkage() if self.ridge else int(count)
 
     def _shrinkage(self) -> float:
-        """What the ridge takes from the df. α's variance is its own, plus what freeing the selected γ adds."""
+        """About what the ridge takes from the df. α's variance is its own, plus what freeing the selected γ adds."""
         model, layout, size = self.model, self.model._layout, len(self.model.items)
         own = model._information(self._restricted(np.zeros_like(self._free)), self._theta(), self._settings)
         weights = np.abs(layout.square(model._likelihood.metric(layout, self.ridge).by_pair))
         rigid = weights * (1e-9 + (self._gamma() == 0)) if model._runs is None else weights
-        tiny = 1e-12 * weights.sum() * np.eye(size)
-        variance = sum(
-            sign * np.linalg.inv(part + tiny + 1 / size)
-            for sign, part in ((1, own), (1, laplacian(rigid)), (-1, laplacian(weights)))
-        )
-        centre = np.eye(size) - 1 / size
+        parts = np.array([own, laplacian(rigid), laplacian(weights)]) + 1e-12 * weights.sum() * np.eye(size) + 1 / size
+        variance, centre = np.tensordot([1, 1, -1], np.linalg.inv(parts), 1), np.eye(size) - 1 / size
         kept = np.trace(np.linalg.inv(np.eye(size) + self.ridge * centre @ variance @ centre)) - 1
         counted = size - 1 if model._runs is not None else size - rigid_groups(layout, ~self._free).max() - 1
         return float(counted - kept)
@@ -80,8 +80,8 @@ class ContinuumResults(FamilyResults, RankedAbilityResults):
         if self.model._selected is not None:
             return None
         return (
-            "On the lasso's path there are no standard errors or p-values: refit() gives them for the selected pairs, and "
-            "bootstrap() allows for the selection."
+            "On the lasso's path there are no standard errors or p-values: refit() gives them for the selected "
+            "pairs, and bootstrap() allows for the selection."
         )
 
     def _restricted(self, pairs: Bools) -> PairLayout:

@@ -21,7 +21,7 @@ def table_cost(sizes: Ints | int) -> Floats:
 
 def recursion_cost(sets: Sets) -> float:
     """The steps of the cheaper way: one table for all the sets, or one for each."""
-    used = np.count_nonzero(np.bincount(sets.members, minlength=1))
+    used = int(np.count_nonzero(np.bincount(sets.members, minlength=1)))
     own = float(table_cost(sets.sizes).sum())
     return min(own, float(table_cost(used))) if used <= limits.EXACT_ITEMS else own
 
@@ -59,7 +59,7 @@ class Recursion:
         log_z, before = np.empty(len(sets)), np.zeros(theta.shape)
         if self._masks is not None:
             if not subsets.shared_table(weights, self._used, self._masks, sets.counts, log_z, before, with_pairs):
-                log_z = _on_logarithms(theta, self._used, self._masks, sets.counts, before if with_pairs else None)
+                log_z[:] = _on_logarithms(theta, self._used, self._masks, sets.counts, before if with_pairs else None)
         elif len(sets):
             largest = int(sets.sizes.max())
 

@@ -10,7 +10,7 @@ from pairstat import limits
 from pairstat._kernels.secants import Secants
 from pairstat._solvers.admm import admm
 from pairstat._solvers.lasso import Lasso, PairLayout, PairMetric
-from pairstat._solvers.proximal import Point, Smooth, minimize, new_secants
+from pairstat._solvers.proximal import Point, minimize, new_secants
 from pairstat._solvers.stochastic import Quadratic, average
 from pairstat._typing import Floats, Ints
 from pairstat.base.estimate import Estimate, Settings, WarmStart
@@ -242,7 +242,8 @@ class FamilyModel(RankingModel[ResultsT]):
         details: dict[str, Any] = {"error": found.error, "chains": sampler.chains.count}
         trouble, llf = None, np.nan
         if not found.converged:
-            trouble = f"after {sampler.sweeps - sweeps:,} sweeps the Monte Carlo error is {found.error:.2g} standard errors, so the chains may mix poorly"
+            trouble = f"after {sampler.sweeps - sweeps:,} sweeps the Monte Carlo error is {found.error:.2g} standard "
+            trouble += "errors, so the chains may mix poorly"
         if not settings.tuning:
             theta = layout.theta(found.x)
             details["log_z"] = sampler.log_z(theta, is_settled=True, effort=2 if warm.is_last else found.averaged)

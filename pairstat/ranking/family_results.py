@@ -99,9 +99,18 @@ class FamilyResults(ThetaResults):
         found = information.scores(model._statistics, model._normalizer, self._inference_layout(), self._theta(), rng)
         return Design.of_dense(found[:, -len(self._estimated()) :]), model._statistics.of_row
 
-    def _shows_errors(self) -> bool:
+    def _ridge_df(self) -> float:
+        space = self._space()
+        return space.dimension - self.ridge * float(
+            space.inverse(self._information()).diagonal()[: len(self.model.items)].sum()
+        )
+
+    def _information_steps(self) -> float:
         size, likelihood = len(self._estimated()), self.model._likelihood
-        steps = 2 * size * recursion_cost(likelihood.exact.sets) + 4 * size**3 * (likelihood.sampled is not None)
+        return 2 * size * recursion_cost(likelihood.exact.sets) + 4 * size**3 * (likelihood.sampled is not None)
+
+    def _shows_errors(self) -> bool:
+        size, steps = len(self._estimated()), self._information_steps()
         is_affordable = "_covariance" in vars(self) or (steps <= _STEPS_UNASKED and size <= limits.RANKING_PARAMS)
         return is_affordable and super()._shows_errors()
 

@@ -121,7 +121,7 @@ def scores(
     limits.require(cells, limits.DENSE_CELLS // 2, "distinct rankings times parameters for a robust covariance")
     means = np.zeros((len(sets), layout.size))
     is_exact = sets.sizes <= normalizer.largest_exact
-    for index in np.flatnonzero(is_exact):
+    for index in np.flatnonzero(is_exact).tolist():
         tick()
         block, leaning = np.ix_(sets.of(index), sets.of(index)), np.zeros(theta.shape)
         before = normalizer.exact_part(Sets.whole(len(sets.of(index))))(theta[block])[1]

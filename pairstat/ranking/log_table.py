@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pairstat._arrays import sums
 from pairstat._kernels import log_table as kernels
 from pairstat._progress import tick
 from pairstat._typing import Floats, Ints
@@ -36,7 +37,7 @@ class LogTable:
 
     def marginals(self, masks: Ints, counts: Floats) -> tuple[Floats, Floats]:
         """Over the subsets ``masks``, the sums of count × P(k before j) and of count × P(j is in each place)."""
-        flow = np.bincount(masks, counts, len(self.values))
+        flow = sums(masks, counts, len(self.values))
         masses, places = [np.zeros_like(part) for part in self._sums], np.zeros((self._size, self._size))
         for start, stop in self._chunks(len(flow), backwards=True):
             kernels.drain(*self._sums, self.values, flow, masses[0], masses[1], places, start, stop)

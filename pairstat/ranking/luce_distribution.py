@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import special
 
 from pairstat import limits
+from pairstat._arrays import sums
 from pairstat._kernels.choices import plackett_luce
 from pairstat._threads import run_all, spans
 from pairstat._typing import Floats, Ints
@@ -51,11 +52,9 @@ class Choices:
         diagonals, halves = zip(*run_all(part, spans(len(weights), work, most=4), work), strict=True)
         diagonal, information = np.sum(diagonals, axis=0), None
         if dense:
-            half = sum(halves)
+            half = np.sum(halves, axis=0)
             information = half + half.T + np.diag(diagonal)
-        return Derivatives(
-            logs, score, np.bincount(data._entries, score * weights[self._owner], size), diagonal, information
-        )
+        return Derivatives(logs, score, sums(data._entries, score * weights[self._owner], size), diagonal, information)
 
 
 class PlackettLuceDistribution(OrderingDistribution):
@@ -78,13 +77,13 @@ class PlackettLuceDistribution(OrderingDistribution):
         return np.argsort(-(self._abilities + rng.gumbel(size=(count, len(self.items)))), axis=1)
 
     def _rank_probabilities(self) -> Floats:
-        """Integrates, over the log of an item's time of arrival, the distribution of how many others came sooner."""
+        """Integrates, over the log of an item's time of arrival, how many others came sooner."""
         abilities, size = self._abilities, len(self.items)
         limits.require(
             size, limits.LUCE_FIELD, "items for Plackett-Luce rank probabilities", "Choose some with items=."
         )
         step = 0.25 / np.sqrt(max(1, size / 4))
-        # Before the middle of the field the integrand is flat in the others, and the nodes thin out double-exponentially.
+        # Before the first arrival the integrand is flat in the others, and the nodes thin out double-exponentially.
         origin = -special.logsumexp(abilities) - 2
         grid = np.arange(-3.7, 6 - abilities.min() - origin, step)
         times, widths = origin + grid - np.exp(-grid), step * (1 + np.exp(-grid))

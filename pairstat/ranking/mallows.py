@@ -1,17 +1,16 @@
 """Mallows' φ model."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pairstat._kernels.orderings import energies
+from pairstat import limits
+from pairstat._arrays import sums
 from pairstat._solvers.linear import Subspace
 from pairstat._typing import Floats, Ints, Label, Seed
-from pairstat import limits
 from pairstat.base.estimate import Estimate, Settings, WarmStart
-from pairstat.base.inference import LikelihoodResults
 from pairstat.base.summary import Table
 from pairstat.data.design import Design
 from pairstat.data.rankings import Rankings
@@ -21,7 +20,7 @@ from pairstat.ranking.distribution import RankingDistribution
 from pairstat.ranking.family_results import ThetaResults
 from pairstat.ranking.mallows_math import best_ordering, mallows_moments, mallows_theta, matching_concentration
 from pairstat.ranking.model import RankingModel
-from pairstat.ranking.sets import Statistics, log_weights
+from pairstat.ranking.sets import Statistics
 
 
 class MallowsDistribution(RankingDistribution):
@@ -148,7 +147,7 @@ class Mallows(RankingModel[MallowsResults]):
     def _by_size(self) -> Floats:
         """The sets on offer, less the blocks whose order is unseen, by size."""
         sets = self._statistics.counted_sets(self._statistics.weights(self.data._weights))
-        return -np.bincount(sets.sizes, sets.counts, 2)
+        return -sums(sets.sizes, sets.counts, 2)
 
     @cached_property
     def _place(self) -> Ints:

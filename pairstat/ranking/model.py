@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pairstat._solvers.linear import DenseCurvature
-from pairstat._typing import Floats, Label
+from pairstat._typing import Floats, Ints, Label
 from pairstat.base.existence import require_identified
 from pairstat.base.model import LikelihoodModel, ResultsT
 from pairstat.data import ranking_formula
@@ -97,11 +97,12 @@ class RankingModel(LikelihoodModel[ResultsT]):
             differences = self._loadings[winners] - self._loadings[losers]
             require_identified(self._terms, DenseCurvature(differences.T @ differences))
 
-    def _require_chains_of_wins(self, *edges: Any) -> None:
+    def _require_chains_of_wins(self, winners: Ints, losers: Ints) -> None:
         has_ties = self.data._tied.any()
         require_chains_of_wins(
             self.items,
-            *edges,
+            winners,
+            losers,
             lead=f"The maximum likelihood estimate {'may not' if has_ties else 'does not'} exist",
             remedy="Use fit(ridge='cv') or fit(ridge=1) to shrink the abilities"
             + ("." if has_ties else ", or keep that set with rankings.largest_component().")

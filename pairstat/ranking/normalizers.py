@@ -10,7 +10,7 @@ from pairstat.ranking.exact import Enumeration, Recursion, recursion_cost, table
 from pairstat.ranking.sets import Sets
 
 NORMALIZERS = ("auto", "exact", "enumeration", "cd")
-# "auto" is exact up to the cost of one table of 22 items, which keeps a whole path to a minute or so.
+# "auto" is exact below the cost of one table of 23 items, which keeps a whole path to a minute or so.
 AUTO_ITEMS = 22
 # Beside sampled sets, the exact ones may cost this many steps, about as much as a sweep of the chains.
 _BESIDE_CHAINS = 2e7
@@ -32,7 +32,7 @@ class Normalizer:
         if asked == "enumeration":
             limits.require(largest, limits.ENUMERATED_ITEMS, "items in a ranking to enumerate", "Use 'exact' or 'cd'.")
             return cls(asked, largest)
-        if asked == "exact" or (asked == "auto" and recursion_cost(sets) <= table_cost(auto_items)):
+        if asked == "exact" or (asked == "auto" and recursion_cost(sets) < table_cost(auto_items + 1)):
             limits.require(largest, limits.EXACT_ITEMS, "items in a ranking for the exact normaliser", remedy)
             limits.require(recursion_cost(sets), _MOST_STEPS, "steps for the exact normaliser", remedy)
             return cls("exact", largest)

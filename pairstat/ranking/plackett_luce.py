@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pairstat import limits
+from pairstat._arrays import sums
 from pairstat._solvers.linear import DENSE_SIZE, Curvature, DenseCurvature, Subspace, shrinkage
 from pairstat._solvers.newton import newton
 from pairstat._typing import Floats, Ints
@@ -123,7 +124,7 @@ class PlackettLuce(RankingModel[PlackettLuceResults], RidgeModel[PlackettLuceRes
 
     @cached_property
     def _weights(self) -> Floats:
-        return np.bincount(self._of_row, self.data._weights)
+        return sums(self._of_row, self.data._weights)
 
     @cached_property
     def _space(self) -> Subspace:

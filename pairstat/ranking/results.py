@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pairstat._arrays import sums
 from pairstat._typing import Seed
 from pairstat.base.abilities import AbilityResults
 from pairstat.base.inference import LikelihoodResults
@@ -80,6 +81,6 @@ class RankedAbilityResults(RankingResults, AbilityResults):
         owner, starts = data._owner(), data._block_starts()
         middle = (starts + np.append(starts[1:], len(owner)) + 1) / 2
         rank, weights = middle[np.cumsum(~data._tied) - 1] - data._offsets[owner], data._weights[owner]
-        offered = np.bincount(data._entries, weights, size)
-        mean = np.bincount(data._entries, weights * rank, size) / np.where(offered > 0, offered, np.nan)
+        offered = sums(data._entries, weights, size)
+        mean = sums(data._entries, weights * rank, size) / np.where(offered > 0, offered, np.nan)
         return pd.DataFrame({"mean rank": mean})

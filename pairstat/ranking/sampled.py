@@ -63,7 +63,7 @@ class SampledNormalizer:
         """Advance the chains. Returns each group's estimate of the sum over the sets of count × P(j before k)."""
         self.sweeps += self._stride
         self.chains.advance(theta, self._stride // 2)
-        return np.mean([self.chains.sweep(theta) for _ in range(self._stride - self._stride // 2)], axis=0)
+        return np.asarray(np.mean([self.chains.sweep(theta) for _ in range((self._stride + 1) // 2)], axis=0))
 
     def keeps_up(self) -> bool:
         """Whether the chains have mixed since this was last asked. If not, each `estimate` sweeps twice as often."""

@@ -10,11 +10,12 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from pairstat._arrays import offsets_of, ranges, sums
 from pairstat._kernels import orderings
 from pairstat._kernels.graphs import number_rows
 from pairstat._threads import run_all, spans
 from pairstat._typing import Bools, Floats, Ints
-from pairstat.data.rankings import Rankings, offsets_of, ranges
+from pairstat.data.rankings import Rankings
 
 
 def log_weights(theta: Floats) -> Floats:
@@ -95,17 +96,17 @@ class Statistics:
 
     def weights(self, by_row: Floats) -> Floats:
         """Each distinct ranking's weight."""
-        return np.bincount(self.of_row, by_row, len(self.distinct._weights))
+        return sums(self.of_row, by_row, len(self.distinct._weights))
 
     def counted_sets(self, weights: Floats) -> Sets:
         """The sets whose counts do not vanish."""
-        counts = np.bincount(self._set_of, self._signs * weights[self._rows], len(self.sets))
+        counts = sums(self._set_of, self._signs * weights[self._rows], len(self.sets))
         return self.sets.counted(counts).select((np.abs(counts) > 1e-13 * weights.max()) & (self.sets.sizes > 1))
 
     def offered(self, weights: Floats) -> Bools:
         """Which pairs were ever on offer together."""
         count = len(weights)
-        offers = self.sets.counted(np.bincount(self._set_of[:count], weights, len(self.sets)))
+        offers = self.sets.counted(sums(self._set_of[:count], weights, len(self.sets)))
         return offers.together() > 0
 
     def before(self, weights: Floats) -> Floats:
@@ -123,4 +124,4 @@ class Statistics:
         """Of each distinct ranking, given every set's log Z."""
         data = self.distinct
         seen = orderings.energies(data._entries, self._tied, data._offsets, log_weights(theta))
-        return seen + np.bincount(self._rows, self._signs * log_z[self._set_of], len(seen))
+        return seen + sums(self._rows, self._signs * log_z[self._set_of], len(seen))

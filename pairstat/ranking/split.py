@@ -41,7 +41,7 @@ def least_squares_split(layout: PairLayout, x: Floats, zero: Bools) -> Floats:
 def canonical_split(layout: PairLayout, x: Floats, subgradient: Floats | None, slack: Floats | float) -> Floats:
     """``subgradient`` is the score over λ at the optimum, known to within ``slack``; None if λ is 0.
 
-    A split has the least Σ|γ| exactly when γ is zero where the subgradient is inside (-1, 1), and elsewhere has its sign.
+    Σ|γ| is least exactly when γ is zero where the subgradient is inside (-1, 1), and elsewhere has its sign.
     """
     from scipy import optimize
 

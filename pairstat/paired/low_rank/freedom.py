@@ -30,7 +30,7 @@ def effective_df(objective: Objective) -> float:
 
     if len(free) <= _EXACT_SIZE:
         hessian, information = np.zeros((2, len(free), len(free)))
-        for row, index in enumerate(free):
+        for row, index in enumerate(free.tolist()):
             vector = objective.confined(scale * np.eye(1, len(x), index)[0])
             ahead, behind, width = around(vector)
             change = (likelihood.margins(at.like(ahead)) - likelihood.margins(at.like(behind))) / width

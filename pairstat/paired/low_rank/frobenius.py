@@ -49,7 +49,10 @@ def _tidied(problem: Problem, at: Matchups) -> Matchups:
         without = at.but(**{name: np.zeros_like(at.sigma)})
         if getattr(at, name).any():
             pull = getattr(likelihood.pull_back(without, likelihood(without)[1][0], with_forms=True), name)
-            if np.linalg.norm(pull) <= weight and np.abs(likelihood.margins(at) - likelihood.margins(without)).max() < 1e-3:
+            if (
+                np.linalg.norm(pull) <= weight
+                and np.abs(likelihood.margins(at) - likelihood.margins(without)).max() < 1e-3
+            ):
                 at = without
             else:
                 cost += weight * float(np.linalg.norm(getattr(at, name)))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pairstat._arrays import sums
 from pairstat._kernels import interactions
 from pairstat._threads import run_all, spans
 from pairstat._typing import Floats, Ints
@@ -83,7 +84,7 @@ class MatchupLikelihood:
         """Each pair's total; if ``signed``, as its item with the lower number sees it."""
         if self._signs is None:
             return by_row
-        return np.asarray(np.bincount(self.pairs.of_cell, by_row * self._signs if signed else by_row))
+        return np.asarray(sums(self.pairs.of_cell, by_row * self._signs if signed else by_row))
 
     def gather(self, by_pair: Floats, mirror: float, rows: Floats) -> Floats:
         """M rows, where M has ``by_pair`` above its diagonal and ``mirror`` times that below."""

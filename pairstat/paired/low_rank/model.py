@@ -2,7 +2,7 @@
 
 import functools
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from pairstat.base.estimate import Estimate, Settings, WarmStart, check_penalty
 from pairstat.base.existence import ridge_on
 from pairstat.base.model import LikelihoodModel, ResultsT
 from pairstat.base.path import RegularizationPath, cross_validated
+from pairstat.data.comparisons import Pairs
 from pairstat.errors import NoFiniteEstimateError, check_choice, check_count, listing
 from pairstat.paired.bradley_terry import BradleyTerry
 from pairstat.paired.low_rank.descent import stochastic_descent
@@ -29,7 +30,7 @@ class LowRankModel(PairedModel[ResultsT], LikelihoodModel[ResultsT]):
     dim: Any
     _planes = Planes()
     _has_strengths = True
-    _unweighted: ClassVar[tuple[str, ...]] = ("_layout", "_linear_space", "_pairs")
+    _unweighted = ("_layout", "_linear_space", "_pairs")
     # After dim has been chosen: each candidate's best cross-validated log loss.
     _dim_losses: pd.Series | None = None
 
@@ -116,7 +117,7 @@ class LowRankModel(PairedModel[ResultsT], LikelihoodModel[ResultsT]):
         return 3 if name == "lam" else super()._patience(name, rule)
 
     @cached_property
-    def _pairs(self) -> Any:
+    def _pairs(self) -> Pairs:
         return self.data._pairs
 
     @cached_property

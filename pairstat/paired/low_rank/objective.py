@@ -33,8 +33,8 @@ class Objective:
     def __init__(self, problem: Problem, template: Matchups) -> None:
         self.problem, self.template = problem, template
         self._in_use = [problem.norms is not None and form.any() for form in (template.sigma, template.gamma)]
-        forms = (np.full(template.sigma.shape, used) for used in self._in_use)
-        self.is_free = Matchups(problem.estimated, np.ones(template.embedding.shape, dtype=bool), *forms).flat()
+        forms = (np.full(template.sigma.shape, float(used)) for used in self._in_use)
+        self.is_free = Matchups(1.0 * problem.estimated, np.ones(template.embedding.shape), *forms).flat() > 0
         self._held = np.flatnonzero(~self.is_free)
         self._stiffness = np.zeros(len(self.is_free))
         parts = template.like(self._stiffness)
@@ -65,6 +65,9 @@ class Objective:
         size = self.problem.space.size
         vector[:size] = self.problem.space.project(vector[:size])
         vector[self._held] = 0
+        if any(self._in_use):
+            parts = self.template.like(vector)
+            parts.sigma[:], parts.gamma[:] = (parts.sigma - parts.sigma.T) / 2, (parts.gamma + parts.gamma.T) / 2
         return vector
 
     def inverse_curvature(self, x: Floats) -> Floats:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pairstat._solvers.linear import leading_eigenvectors
-from pairstat._typing import Floats
+from pairstat._typing import Floats, Ints
 from pairstat.paired.low_rank.matchups import MatchupLikelihood, Matchups, turn
 from pairstat.paired.low_rank.objective import Objective, Problem, Solver
 
@@ -28,7 +28,7 @@ def principal_planes(embedding: Floats, sigma: Floats) -> Floats:
     return np.asarray(basis @ np.ascontiguousarray(planes).view(np.float64))
 
 
-def farthest(sizes: Floats) -> Floats:
+def farthest(sizes: Floats) -> Ints:
     """The row of each column's greatest entry; of those that differ by the solver's error alone, the first."""
     return np.asarray(np.argmax(sizes >= (1 - 1e-4) * sizes.max(axis=0), axis=0))
 
@@ -69,7 +69,9 @@ class Planes:
         size, count = len(columns) // 2, columns.shape[1]
         return columns.reshape(size, 2, count).transpose(0, 2, 1).reshape(size, 2 * count)
 
-    def best_new(self, likelihood: MatchupLikelihood, at: Matchups, count: int, tolerance: float) -> tuple[Floats, Floats]:
+    def best_new(
+        self, likelihood: MatchupLikelihood, at: Matchups, count: int, tolerance: float
+    ) -> tuple[Floats, Floats]:
         """The λ below which each of the most promising new planes would pay, and those planes."""
         residuals = likelihood.by_pair(likelihood(at)[1][0], signed=True)
         one = self.matchups(at.linear, np.zeros((likelihood.n_items, 2)))

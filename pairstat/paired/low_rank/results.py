@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from pairstat._arrays import sums
 from pairstat._progress import progress_bar
 from pairstat._threads import serial_blas
 from pairstat._typing import Floats, Ints
@@ -42,7 +43,10 @@ class LowRankResults(PairedResults, AbilityResults):
     @property
     def cyclic_share(self) -> float:
         """The cyclic part's share of the squared log-odds, summed over all pairs."""
-        cyclic, strengths = float(np.sum(self._plane_sizes**2)), len(self.model.items) ** 2 * self._abilities(None).var()
+        cyclic, strengths = (
+            float(np.sum(self._plane_sizes**2)),
+            len(self.model.items) ** 2 * self._abilities(None).var(),
+        )
         return float(cyclic / (cyclic + strengths)) if cyclic else 0.0
 
     def matchups(self, n: int | None = None) -> pd.DataFrame:
@@ -53,14 +57,18 @@ class LowRankResults(PairedResults, AbilityResults):
         """
         model, abilities = self.model, self._abilities(None)
         pairs, weights = model._pairs, model.data._weights
-        games, won = (np.bincount(pairs.of_cell, weights * share) for share in (1, model.data._low_share()))
+        games, won = (sums(pairs.of_cell, weights * share) for share in (1, model.data._low_share()))
         departure = self._cyclic.interaction(pairs.low, pairs.high)
         met = np.flatnonzero(games > 0)
         at = met[np.argsort(-np.abs(departure[met]).round(8), kind="stable")][: n if n is None else check_count("n", n)]
         is_low, observed, departure = departure[at] >= 0, won[at] / games[at], np.abs(departure[at])
         first, second = np.where(is_low, [pairs.low[at], pairs.high[at]], [pairs.high[at], pairs.low[at]])
         lead = abilities[first] - abilities[second]
-        columns = {"departure": departure, "by strength": special.expit(lead), "fitted": special.expit(lead + departure)}
+        columns = {
+            "departure": departure,
+            "by strength": special.expit(lead),
+            "fitted": special.expit(lead + departure),
+        }
         columns |= {"observed": np.where(is_low, observed, 1 - observed), "games": games[at]}
         index = pd.MultiIndex(levels=[model.items] * 2, codes=[first, second], names=["first", "second"])
         return pd.DataFrame(columns, index=index)
@@ -103,7 +111,8 @@ class LowRankResults(PairedResults, AbilityResults):
             means = np.append(means, [0.0, 0.0])[labels.look_up(table.items, self.model.items)]
         if not any(term.of_item_alone for term in terms.terms):
             return means
-        return means + (terms.abilities(own_table) if table is None else terms.abilities(table, table.items)) @ at.linear
+        design = terms.abilities(own_table) if table is None else terms.abilities(table, table.items)
+        return np.asarray(means + design @ at.linear)
 
     def _abilities(self, table: ItemTable | None) -> Floats:
         return self._strengths(self._matchups, table)
@@ -152,7 +161,7 @@ class LowRankResults(PairedResults, AbilityResults):
         return draws[:, : len(self.model.items)]
 
     def _path_coefficients(self, fits: Sequence[Any]) -> tuple[pd.DataFrame, str]:
-        sizes = pd.DataFrame([fit._plane_sizes for fit in fits]).fillna(0.0)
+        sizes = pd.DataFrame([dict(enumerate(fit._plane_sizes)) for fit in fits]).fillna(0.0)
         return sizes.rename(columns=lambda plane: f"plane {plane + 1}"), "Singular value of the cyclic part"
 
     def _description(self) -> list[tuple[str, Any]]:

@@ -1,0 +1,20 @@
+"""Sums by group, and runs of different lengths in one flat array."""
+
+import numpy as np
+
+from pairstat._typing import Bools, Floats, Ints
+
+
+def sums(codes: Ints, values: Floats | Ints | Bools, size: int = 0) -> Floats:
+    """The total of the values that have each code."""
+    return np.bincount(codes, values, size).astype(np.float64, copy=False)
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    """Where each run starts in a flat array, and where the last ends."""
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """The concatenation of ``range(start, start + length)``."""
+    return np.arange(lengths.sum()) + np.repeat(starts - offsets_of(lengths)[:-1], lengths)

@@ -7,6 +7,7 @@ Callers cut their work into pieces that do not depend on the number of threads, 
 import functools
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -19,7 +20,6 @@ Answer = TypeVar("Answer")
 
 # About a third of a millisecond of arithmetic, below which waking a thread does not pay.
 _LEAST_WORK = 500_000
-_NAME = "pairstat-worker"
 
 
 def thread_count() -> int:
@@ -32,15 +32,34 @@ def thread_count() -> int:
 
 @functools.cache
 def _pool(size: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(size, _NAME)
+    return ThreadPoolExecutor(size, "pairstat")
 
 
 def run_all(task: Callable[[Piece], Answer], pieces: Sequence[Piece], work: float) -> list[Answer]:
     """``task`` on every piece, in threads if ``work`` (a rough count of operations) repays them."""
-    nested = threading.current_thread().name.startswith(_NAME)
-    if work < _LEAST_WORK or len(pieces) < 2 or nested or (size := thread_count()) < 2:
+    if work < _LEAST_WORK or len(pieces) < 2 or (size := thread_count()) < 2:
         return [task(piece) for piece in pieces]
-    return list(_pool(size).map(task, pieces))
+    waiting, answers = deque(enumerate(pieces)), dict[int, Answer]()
+
+    def take_pieces() -> None:
+        try:
+            while True:
+                try:
+                    index, piece = waiting.popleft()
+                except IndexError:
+                    return
+                answers[index] = task(piece)
+        finally:
+            # After an error or Ctrl-C, no further piece starts.
+            waiting.clear()
+
+    # The caller works too, and waits only for helpers that have started. So a busy pool cannot block it.
+    helpers = [_pool(size - 1).submit(take_pieces) for _ in range(min(size, len(pieces)) - 1)]
+    take_pieces()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [answers[index] for index in range(len(pieces))]
 
 
 def spans(length: int, work: float, most: int = 8) -> list[slice]:

@@ -46,8 +46,10 @@ def test_the_two_normalisers_agree(size):
     assert_allclose(one.pair_probabilities(), other.pair_probabilities(), rtol=0, atol=1e-10)
 
 
-@pytest.mark.parametrize("size", range(11, 21))
-def test_large_tables_match_mallows_closed_form(size):
+@pytest.mark.parametrize("size", range(3, 23))
+def test_large_tables_match_mallows_closed_form(size, monkeypatch):
+    # The slow table on logarithms would hide a fault in the fast one.
+    monkeypatch.delattr("pairstat.ranking.exact.LogTable")
     place = np.random.default_rng(size).permutation(size)
     found = ps.RankingDistribution(0.3 * np.sign(place - place[:, None]), normalizer="exact")
     phi = np.exp(-0.3)

@@ -1,10 +1,10 @@
-# A function that returns `dispatched` is compiled twice, and the processor picks AVX with fused multiply-add or
-# the portable code when the module loads. `source` and `target` promise the compiler that arrays do not overlap.
+# A function that returns `dispatched` is compiled three times, and the processor picks AVX-512, AVX or the
+# portable code when the module loads. `source` and `target` promise the compiler that arrays do not overlap.
 
 cdef extern from *:
     """
     #if defined(__x86_64__) && defined(__GLIBC__) && defined(__GNUC__) && !defined(__clang__)
-    #define PAIRSTAT_DISPATCH __attribute__((target_clones("fma", "default"), flatten))
+    #define PAIRSTAT_DISPATCH __attribute__((target_clones("avx512f", "fma", "default"), flatten))
     #else
     #define PAIRSTAT_DISPATCH
     #endif

@@ -146,6 +146,8 @@ class RankingDistribution(OrderingDistribution):
     def _log_z(self, statistics: Statistics) -> Floats:
         sets, normalizer = statistics.sets, self._normalizer(statistics.sets)
         log_z, is_exact = np.empty(len(sets)), sets.sizes <= normalizer.largest_exact
+        if "_exact_whole" in vars(self) and sets.sizes.tolist() == [len(self.items)]:
+            return self._exact_whole[0]
         log_z[is_exact] = normalizer.exact_part(sets.select(is_exact))(self._theta, False)[0]
         if not is_exact.all():
             # Each set gets effort in proportion to the rows that use it, and at least that of a hundred.
@@ -162,10 +164,12 @@ class RankingDistribution(OrderingDistribution):
             log_z[~is_exact] = found.log_z
         return log_z
 
+    @cached_property
+    def _exact_whole(self) -> tuple[Floats, Floats]:
+        return self._normalizer(self._whole).exact_part(self._whole)(self._theta)
+
     def _pair_probabilities(self) -> Floats:
-        if self._is_exact:
-            return self._normalizer(self._whole).exact_part(self._whole)(self._theta)[1]
-        return self._sampled_marginals[0].copy()
+        return (self._exact_whole[1] if self._is_exact else self._sampled_marginals[0]).copy()
 
     def _rank_probabilities(self) -> Floats:
         if self._is_exact:

@@ -92,7 +92,7 @@ class FamilyResults(ThetaResults):
     def _information(self) -> Floats:
         size = len(self._estimated())
         matrix = self.model._information(self._inference_layout(), self._theta(), self._settings)[-size:, -size:]
-        return matrix + np.diag(self.ridge * (np.arange(size) < len(self.model.items)))
+        return np.asarray(matrix + np.diag(self.ridge * (np.arange(size) < len(self.model.items))))
 
     def _scores(self) -> tuple[Design, Ints]:
         model, rng = self.model, np.random.default_rng([self._settings.seed, 2])
@@ -101,9 +101,8 @@ class FamilyResults(ThetaResults):
 
     def _ridge_df(self) -> float:
         space = self._space()
-        return space.dimension - self.ridge * float(
-            space.inverse(self._information()).diagonal()[: len(self.model.items)].sum()
-        )
+        variances = space.inverse(self._information()).diagonal()[: len(self.model.items)]
+        return space.dimension - self.ridge * float(variances.sum())
 
     def _information_steps(self) -> float:
         size, likelihood = len(self._estimated()), self.model._likelihood

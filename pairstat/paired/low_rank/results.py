@@ -123,7 +123,8 @@ class LowRankResults(PairedResults, AbilityResults):
         first, second = (np.where(side < 0, size, side).astype(np.int32) for side in (contests.first, contests.second))
         cyclic = self._cyclic.but(embedding=np.pad(self._cyclic.embedding, ((0, 1), (0, 0))))
         means = np.append(self._row_means(self._matchups), 0.0)
-        return contests.design @ cyclic.linear + means[first] - means[second] + cyclic.interaction(first, second)
+        transitive = contests.design @ cyclic.linear + means[first] - means[second]
+        return np.asarray(transitive + cyclic.interaction(first, second))
 
     def _neutral_margins(self, at: Ints) -> Floats:
         abilities, planes = self._abilities(None)[at], self._cyclic.embedding[at]

@@ -8,7 +8,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 checked = os.environ.get("PAIRSTAT_BOUNDSCHECK") == "1"
-flags = [] if sys.platform == "win32" else ["-O3", "-g0", "-fno-math-errno", "-fno-wrapv"]
+flags = [] if sys.platform == "win32" else ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv"]
 extensions = [
     Extension(f"pairstat._kernels.{source.stem}", [source.as_posix()], extra_compile_args=flags)
     for source in sorted(Path("pairstat/_kernels").glob("*.pyx"))

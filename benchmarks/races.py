@@ -77,7 +77,11 @@ def sandwich(style, rng):
             return json.loads(subprocess.check_output([python, Path(__file__).with_name("arena_peer.py"), file]))
 
     return Race(
-        lambda: ps.BradleyTerry.from_formula(formula, frame, pair=PAIR, sided=sided).fit(cov_type="HC0").abilities(scale="elo"),
+        lambda: (
+            ps.BradleyTerry.from_formula(formula, frame, pair=PAIR, sided=sided)
+            .fit(cov_type="HC0")
+            .abilities(scale="elo")
+        ),
         theirs,
         lambda ours, theirs: spread_of_difference(ours["ability"], pd.Series(theirs)),
         0.5,
@@ -86,7 +90,9 @@ def sandwich(style, rng):
 
 def bootstrap(rng):
     evalica, frame = peer("evalica"), pd.read_csv(workloads.shared("data/paired/llmfao.csv"))
-    winners = [{"left": evalica.Winner.X, "right": evalica.Winner.Y, "tie": evalica.Winner.Draw}[w] for w in frame["winner"]]
+    winners = [
+        {"left": evalica.Winner.X, "right": evalica.Winner.Y, "tie": evalica.Winner.Draw}[w] for w in frame["winner"]
+    ]
 
     def ours():
         result = ps.BradleyTerry.from_formula("winner ~ item", frame, pair=("left", "right")).fit()
@@ -174,7 +180,9 @@ def low_rank(rng):
         return theirs[1] - (ours.llf - np.where(is_strength, ridge, lam) @ ours.params**2 / 2)
 
     return Race(
-        lambda: ps.GeneralIntrans(ps.Comparisons.from_frame(frame, pair=("winner", "loser")), dim=32).fit(lam=lam, ridge=ridge),
+        lambda: ps.GeneralIntrans(ps.Comparisons.from_frame(frame, pair=("winner", "loser")), dim=32).fit(
+            lam=lam, ridge=ridge
+        ),
         lambda: timed(lambda: baselines.low_rank_fit(winners, losers, max(*winners, *losers) + 1, 32, lam, ridge, rng)),
         shortfall,
         1.0,
@@ -208,7 +216,10 @@ RACES = [
     ("Sandwich intervals, with four covariates", "arena-rank", 20, given(sandwich, True)),
     ("1,000 bootstrap fits of LLMFAO", "evalica", 10, bootstrap),
     ("Plackett-Luce: 5,000 rankings of 10 out of 100", "choix", 20, plackett_luce),
-    *((f"Exact log Z and pair probabilities: {p} items", "recursion in C", 2, given(recursion, p)) for p in range(19, 25)),
+    *(
+        (f"Exact log Z and pair probabilities: {p} items", "recursion in C", 2, given(recursion, p))
+        for p in range(19, 25)
+    ),
     ("20-point continuum path: 9 items", "enumeration in NumPy", 300, given(path, 9, "enumeration_path")),
     ("20-point continuum path: 17 items", "L-BFGS-B on the C recursion", 5, given(path, 17, "recursion_path")),
     ("One sampled fit: 100 items", "chains in C", 2, given(sampled, 53)),

@@ -10,18 +10,9 @@ from importlib.metadata import version
 import features
 import numpy as np
 from races import RACES
+from tables import heading, row
 from timing import peak_mebibytes, shown, timed
 from workloads import UnavailableError
-
-
-def row(*cells):
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def heading(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def run_races(wanted, seed):
@@ -39,8 +30,20 @@ def run_races(wanted, seed):
         (ours, answer), (theirs, other) = timed(race.ours), race.theirs()
         gap = race.gap(answer, other)
         agreed &= gap <= race.tolerance
-        ratio, verdict = f"{theirs / ours:.3g}×" if theirs < 1e3 * ours else f"{theirs / ours:,.0f}×", "" if gap <= race.tolerance else " DISAGREE"
-        row(work, shown(ours), f"{peak_mebibytes(race.ours):,.0f}", against, shown(theirs), ratio, f"{aim}×" if aim else "", f"{gap:.1g}{verdict}")
+        ratio, verdict = (
+            f"{theirs / ours:.3g}×" if theirs < 1e3 * ours else f"{theirs / ours:,.0f}×",
+            "" if gap <= race.tolerance else " DISAGREE",
+        )
+        row(
+            work,
+            shown(ours),
+            f"{peak_mebibytes(race.ours):,.0f}",
+            against,
+            shown(theirs),
+            ratio,
+            f"{aim}×" if aim else "",
+            f"{gap:.1g}{verdict}",
+        )
     return agreed
 
 
@@ -61,7 +64,9 @@ def run_features(wanted, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="run only the rows that match")
-    parser.add_argument("--seed", type=int, default=int(np.random.default_rng().integers(10**6)), help="fresh by default")
+    parser.add_argument(
+        "--seed", type=int, default=int(np.random.default_rng().integers(10**6)), help="fresh by default"
+    )
     parser.add_argument("--only", choices=("races", "features"))
     options = parser.parse_args()
     versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas"))

@@ -36,7 +36,9 @@ def battles(size, count, rng, *, style=False, cycle=0.0):
     second = (first + rng.integers(1, size, count)) % size
     ability, angle = rng.normal(0, 1, size), rng.uniform(0, 2 * np.pi, size)
     features = rng.normal(size=(4 * style, count))
-    margin = ability[first] - ability[second] + 0.2 * features.sum(axis=0) + cycle * np.sin(angle[second] - angle[first])
+    margin = (
+        ability[first] - ability[second] + 0.2 * features.sum(axis=0) + cycle * np.sin(angle[second] - angle[first])
+    )
     won = rng.random(count) < special.expit(margin)
     first[:size], second[:size], won[:size] = np.arange(size), np.roll(np.arange(size), 1), True
     names, sides = pd.Index([f"model-{index}" for index in range(size)]), pd.Index(PAIR)

@@ -83,7 +83,11 @@ class _SerialBlas:
         return ThreadpoolController().select(user_api="blas")
 
     @contextmanager
-    def __call__(self) -> Iterator[None]:
+    def __call__(self, size: int = 0) -> Iterator[None]:
+        """Matrices of a ``size`` that repays BLAS's own threads keep them."""
+        if size >= 1_000:
+            yield
+            return
         with self._lock:
             if not self._users:
                 self._limit = self._libraries.limit(limits=1)

@@ -224,3 +224,23 @@ def test_one_call_on_real_data(shared):
     ranks = arena.rank_intervals(scale="elo")
     assert ((ranks["lower"] <= ranks["rank"]) & (ranks["rank"] <= ranks["upper"])).all()
     assert (arena.nobs, ranks["ability"].mean()) == (1_670_250, pytest.approx(1000))
+
+
+def test_the_logistic_kernel_is_exact_to_rounding():
+    model = ps.BradleyTerry(ps.Comparisons.from_matrix([[0, 1], [0, 0]]))
+    margins = np.r_[0, np.geomspace(1e-9, 690, 400), -np.geomspace(1e-9, 1e6, 400)]
+    assert_allclose([model.loglike([margin, 0]) for margin in margins], special.log_expit(margins), rtol=2e-15)
+    assert_allclose([model.score([margin, 0])[0] for margin in margins], special.expit(-margins), rtol=2e-15)
+
+
+def test_a_long_ring_is_connected():
+    order = np.random.default_rng(0).permutation(300)
+    assert_allclose(model_of(list(zip(order, np.roll(order, 1), strict=True))).fit().params, 0, atol=1e-12)
+
+
+def test_many_rows_reach_the_same_optimum_from_a_sample():
+    frame = simulate.contests(8, 120_000, 7).assign(rare=lambda rows: (rows.index % 17 == 1) & (rows.index < 900))
+    model = ps.BradleyTerry.from_formula(
+        "y ~ item + x + luck", frame, pair=PAIR, sided=SIDED | {"luck": ("rare", False)}
+    )
+    assert_allclose(model.score(model.fit().params), 0, atol=1e-6)

@@ -6,6 +6,10 @@ tie models add the slope in the tie parameter, the mixed curvature and the tie p
 """
 
 from libc.math cimport INFINITY, M_PI, atan2, erfc, exp, expm1, fabs, log, log1p, sqrt
+from libc.string cimport memset
+
+from pairstat._kernels.elementary cimport exp_of_minus, log1p_of_fraction
+from pairstat._kernels.simd cimport dispatched, source, target
 
 cdef enum:
     LOGIT, PROBIT, CAUCHIT
@@ -35,42 +39,53 @@ cdef inline Tail _tail(int link, double x) noexcept nogil:
     return Tail(log(cdf), exp(-x * x / 2) / (sqrt(2 * M_PI) * cdf), -x)
 
 
+cdef dispatched _logistic(
+    source margins, source firsts, source ties, source seconds, target slopes, target bends, target logs, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t row
+    cdef double wins, losses, small, likely, expected, upsets
+    for row in range(n):
+        wins, losses = firsts[row] + ties[row] / 2, seconds[row] + ties[row] / 2
+        expected, upsets = (wins if margins[row] > 0 else losses), (losses if margins[row] > 0 else wins)
+        small = exp_of_minus(fabs(margins[row]))
+        likely = 1 / (1 + small)
+        slopes[row] = (likely if margins[row] > 0 else -likely) * (expected * small - upsets)
+        bends[row] = (wins + losses) * small * likely * likely
+        logs[row] -= fabs(margins[row]) * upsets + (wins + losses) * log1p_of_fraction(small)
+
+
 def two_outcomes(
     int link, bint expected, const double[::1] margins, const double[:, ::1] counts, double[:, ::1] out,
     Py_ssize_t start, Py_ssize_t stop,
 ):
     """A tie is half a win for each side. `expected` asks for the expected curvature, not the observed."""
     cdef Py_ssize_t row
-    cdef double total = 0, product = 1, wins, losses, games, margin, small, likely
+    cdef double total = 0, wins, losses
+    cdef double[256] logs
     cdef Tail up, down
     with nogil:
-        for row in range(start, stop):
-            wins, losses = counts[0, row] + counts[1, row] / 2, counts[2, row] + counts[1, row] / 2
-            games, margin = wins + losses, margins[row]
-            if link == LOGIT:
-                small = exp(-fabs(margin))
-                likely = 1 / (1 + small)
-                total -= fabs(margin) * (losses if margin > 0 else wins)
-                # Single games, the bulk of large data, share one logarithm.
-                if games == 1:
-                    product *= likely
-                    if product < 1e-200:
-                        total, product = total + log(product), 1
-                else:
-                    total -= games * (log(1 + small) if small > 0.01 else log1p(small))
-                out[0, row] = likely * (wins * small - losses if margin > 0 else wins - losses * small)
-                out[1, row] = games * small * likely * likely
-            else:
-                up, down = _tail(link, margin), _tail(link, -margin)
+        if link == LOGIT:
+            memset(logs, 0, sizeof(logs))
+            for row in range(start, stop, 256):
+                _logistic(
+                    &margins[row], &counts[0, row], &counts[1, row], &counts[2, row], &out[0, row], &out[1, row], logs,
+                    min(256, stop - row),
+                )
+            for row in range(256):
+                total += logs[row]
+        else:
+            for row in range(start, stop):
+                wins, losses = counts[0, row] + counts[1, row] / 2, counts[2, row] + counts[1, row] / 2
+                up, down = _tail(link, margins[row]), _tail(link, -margins[row])
                 total += wins * up.log_cdf + losses * down.log_cdf
                 out[0, row] = wins * up.hazard - losses * down.hazard
                 if expected:
-                    out[1, row] = games * up.hazard * down.hazard
+                    out[1, row] = (wins + losses) * up.hazard * down.hazard
                 else:
                     out[1, row] = (
                         wins * up.hazard * (up.hazard - up.bend) + losses * down.hazard * (down.hazard - down.bend)
                     )
-    return total + log(product)
+    return total
 
 
 def davidson(

@@ -91,28 +91,20 @@ def number_rows(const int32_t[::1] values, const int64_t[::1] offsets):
     return examples[:count], numbers
 
 
-cdef bint _first_reaches_all(Py_ssize_t size, const int32_t[::1] tails, const int32_t[::1] heads):
-    cdef int64_t[::1] latest = np.full(size, -1, np.int64), previous = np.empty(tails.shape[0], np.int64)
-    cdef int32_t[::1] queue = np.zeros(size, np.int32)
-    cdef unsigned char[::1] seen = np.zeros(size, np.uint8)
-    cdef Py_ssize_t edge, done = 0, found = 1
+def surely_connected(Py_ssize_t size, const int32_t[::1] winners, const int32_t[::1] losers):
+    """Whether a few sweeps over the edges show the graph to be strongly connected. False says nothing."""
+    # Bit 1: the first item reaches this one. Bit 2: this one reaches the first.
+    cdef unsigned char[::1] marks = np.zeros(size, np.uint8)
+    cdef Py_ssize_t sweep, edge, done = 0
+    marks[0] = 3
     with nogil:
-        for edge in range(tails.shape[0]):
-            previous[edge] = latest[tails[edge]]
-            latest[tails[edge]] = edge
-        seen[0] = 1
-        while done < found < size:
-            edge = latest[queue[done]]
-            done += 1
-            while edge >= 0:
-                if not seen[heads[edge]]:
-                    seen[heads[edge]] = 1
-                    queue[found] = heads[edge]
-                    found += 1
-                edge = previous[edge]
-    return found == size
-
-
-def all_reach_all(Py_ssize_t size, const int32_t[::1] winners, const int32_t[::1] losers):
-    """Whether the graph is strongly connected. It stops early, and is cheap enough to ask of every resample."""
-    return _first_reaches_all(size, winners, losers) and _first_reaches_all(size, losers, winners)
+        for sweep in range(12):
+            for edge in range(winners.shape[0]):
+                if marks[winners[edge]] != marks[losers[edge]]:
+                    marks[losers[edge]] |= marks[winners[edge]] & 1
+                    marks[winners[edge]] |= marks[losers[edge]] & 2
+            while done < size and marks[done] == 3:
+                done += 1
+            if done == size:
+                break
+    return done == size

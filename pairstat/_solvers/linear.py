@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 from scipy.sparse import linalg as sparse_linalg
 
+from pairstat._kernels.pinning import pin
 from pairstat._typing import Floats
 
 # Up to this size a Cholesky factor beats conjugate gradients.
@@ -42,7 +43,7 @@ class Subspace:
     """The vectors that are orthogonal to some orthonormal rows."""
 
     def __init__(self, rows: Floats) -> None:
-        self.rows = rows
+        self.rows = np.ascontiguousarray(rows)
         self.size: int = rows.shape[1]
         self.dimension: int = self.size - len(rows)
 
@@ -59,11 +60,8 @@ class Subspace:
 
     def pinned(self, matrix: Floats) -> Floats:
         """A matrix that acts as ``matrix`` on the subspace and is positive definite off it. Overwrites ``matrix``."""
-        if len(self.rows):
-            scale = np.square(self.rows) @ np.abs(matrix.diagonal())
-            across = self.rows @ matrix
-            half = across - (across @ self.rows.T + np.diag(np.where(scale > 0, scale, 1))) @ self.rows / 2
-            matrix -= np.concatenate([self.rows, half]).T @ np.concatenate([half, self.rows])
+        matrix = np.ascontiguousarray(matrix)
+        pin(matrix, self.rows, np.empty(self.size))
         return matrix
 
     def inverse(self, matrix: Floats) -> Floats:
@@ -72,10 +70,12 @@ class Subspace:
         if failed:
             raise np.linalg.LinAlgError("The information matrix is not positive definite.")
         upper = lapack.dpotri(factor, overwrite_c=True)[0]
+        if len(self.rows):
+            # Each row is an eigenvector, whose part of the inverse is taken out.
+            parts = self.rows.T * np.sqrt(np.sum(self.rows.T * blas.dsymm(1.0, upper, self.rows.T), axis=0))
+            upper = blas.dsyrk(-1.0, parts, 1.0, upper, overwrite_c=True)
         full: Floats = upper + upper.T
         np.fill_diagonal(full, upper.diagonal())
-        if len(self.rows):
-            full -= self.rows.T @ (self.rows @ full)
         return full
 
 
@@ -101,30 +101,29 @@ def conjugate_gradients(
     return solution
 
 
-def solve(curvature: Curvature, ridge: Floats, space: Subspace, target: Floats, tolerance: float) -> Floats:
-    """Solve (curvature + diag(ridge)) x = target on the subspace. A matrix that is not positive is damped."""
-    target = space.project(target)
+def solver(curvature: Curvature, ridge: Floats, space: Subspace) -> Callable[[Floats, float], Floats]:
+    """Solves (curvature + diag(ridge)) x = target on the subspace, to a tolerance. One not positive is damped."""
     if space.size > DENSE_SIZE:
         diagonal = np.abs(curvature.diagonal()) + ridge
         inverse = 1 / np.where(diagonal > 0, diagonal, 1)
         # The preconditioner is the diagonal's own inverse on the subspace, which a plain projection would spoil.
         leaning = space.rows * inverse
         correction = np.linalg.solve(leaning @ space.rows.T, leaning)
-        return conjugate_gradients(
+        return lambda target, tolerance: conjugate_gradients(
             lambda vector: space.project(curvature.times(vector) + ridge * vector),
             lambda vector: inverse * vector - (leaning @ vector) @ correction,
-            target,
+            space.project(target),
             tolerance,
         )
     matrix = curvature.dense()
-    diagonal = matrix.reshape(-1)[:: space.size + 1]
-    diagonal += ridge
+    matrix.flat[:: space.size + 1] += ridge
     matrix = space.pinned(matrix)
-    for damping in 10.0 ** np.arange(-14, 8):
-        answer: tuple[Any, Floats, int] = lapack.dposv(matrix.T, target)
-        if not answer[2]:
-            return answer[1]
-        diagonal += damping * (np.abs(diagonal) + 1e-6 * np.abs(diagonal).max() + 1e-300)
+    for power in range(-14, 8):
+        factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
+        if not failed:
+            return lambda target, _: np.asarray(lapack.dpotrs(factor, space.project(target), lower=True)[0])
+        sizes = np.abs(matrix.diagonal())
+        matrix.flat[:: space.size + 1] += 10.0**power * (sizes + 1e-6 * sizes.max() + 1e-300)
     raise np.linalg.LinAlgError("The curvature is not finite.")
 
 
@@ -136,8 +135,9 @@ def null_vector(curvature: Curvature, space: Subspace) -> Floats:
     diagonal = curvature.diagonal()
     scale = np.sqrt(np.where(diagonal > 0, diagonal, 1))
     probe = space.project(np.random.default_rng(0).standard_normal(space.size) / scale)
+    solve = solver(curvature, 1e-12 * scale**2, space)
     for _ in range(3):
-        probe = probe - solve(curvature, 1e-12 * scale**2, space, curvature.times(probe), 1e-9)
+        probe = probe - solve(curvature.times(probe), 1e-9)
         if np.abs(probe * scale).max() < 1e-5:
             break
     scaled: Floats = probe * scale
@@ -150,7 +150,8 @@ def shrinkage(curvature: Curvature, ridge: Floats, space: Subspace) -> float:
         return float(space.inverse(curvature.dense() + np.diag(ridge)).diagonal() @ ridge)
     # Hutchinson's estimate. The matrix is nearly diagonal, so a few probes give it to a part in a thousand.
     probes = np.random.default_rng(0).choice([-1.0, 1.0], (16, space.size)) * np.sqrt(ridge)
-    return float(np.mean([probe @ solve(curvature, ridge, space, probe, 1e-4) for probe in probes]))
+    solve = solver(curvature, ridge, space)
+    return float(np.mean([probe @ solve(probe, 1e-4) for probe in probes]))
 
 
 def leading_eigenvectors(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pairstat._progress import tick
-from pairstat._solvers.linear import Curvature, Subspace, solve
+from pairstat._solvers.linear import DENSE_SIZE, Curvature, Subspace, solver
 from pairstat._typing import Floats
 
 Objective = Callable[[Floats], tuple[float, Floats, Curvature]]
@@ -32,13 +32,18 @@ def newton(objective: Objective, start: Floats, ridge: Floats, space: Subspace, 
     """
     x = start
     value, gradient, curvature = objective(x)
-    gain, step = np.inf, np.zeros_like(x)
+    gain, step, is_stale = np.inf, np.zeros_like(x), True
     for iteration in range(1, 201):
         tick()
         pull = ridge * x
         slope, height = gradient - pull, value - float(pull @ x) / 2
         accuracy = min(0.05, max(math.sqrt(gain / (unit + abs(height))), 1e-4))
-        step = solve(curvature, ridge, space, slope, accuracy)
+        # After a tiny step the curvature has hardly changed, and its factor serves once more.
+        if gain > 1e-7 * abs(height) or is_stale or space.size > DENSE_SIZE:
+            solve, is_stale = solver(curvature, ridge, space), False
+        else:
+            is_stale = True
+        step = solve(slope, accuracy)
         gain = abs(float(slope @ step))
         if gain <= max(1e-9 * unit, min(1e-13 * abs(height), 1e-6)):
             # So near the top the quadratic model is exact to rounding, and the last step needs no evaluation.

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pairstat import limits
+from pairstat._threads import serial_blas
 from pairstat._typing import Floats, Ints, Label
 from pairstat.base import contrasts
 from pairstat.base.inference import LikelihoodResults
@@ -157,7 +158,9 @@ class AbilityResults(LikelihoodResults):
 
     @cached_property
     def _quasi_variances(self) -> Floats:
-        return contrasts.quasi_variances(self._ability_covariance)
+        covariance = self._ability_covariance
+        with serial_blas():
+            return contrasts.quasi_variances(covariance)
 
     def _is_log_odds(self) -> bool:
         return True

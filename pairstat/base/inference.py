@@ -1,7 +1,7 @@
 """Standard errors, tests and intervals, for every model with a smooth likelihood."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from pairstat import limits
 from pairstat._arrays import sums
 from pairstat._progress import progress_bar
 from pairstat._solvers.linear import Subspace
+from pairstat._threads import serial_blas
 from pairstat._typing import Floats, Ints, Seed
 from pairstat.base import hypotheses
 from pairstat.base.bootstrap import BootstrapResults
@@ -23,6 +24,14 @@ from pairstat.base.results import Results
 from pairstat.data.design import Design
 from pairstat.data.expressions import linear_constraints
 from pairstat.errors import NoFiniteEstimateError, check_choice
+
+
+class Scores(NamedTuple):
+    """The scores of single observations, as rows times their ``factors``; and which of them each cell has."""
+
+    rows: Design
+    of_cell: Ints
+    factors: Floats | float = 1.0
 
 
 class NoInferenceError(ValueError):
@@ -121,8 +130,7 @@ class LikelihoodResults(Results):
         """The information matrix at the estimate, with the ridge added."""
         raise NoInferenceError(self._no_inference())
 
-    def _scores(self) -> tuple[Design, Ints]:
-        """The scores of single observations, and which of them each cell has."""
+    def _scores(self) -> Scores:
         raise NoInferenceError(self._no_inference())
 
     def _can_contain(self, restricted: "LikelihoodResults") -> bool:
@@ -163,7 +171,7 @@ class LikelihoodResults(Results):
             raise NoInferenceError(reason)
         size, remedy = len(self._estimate.params), "bootstrap() needs no covariance matrix."
         limits.require(size, limits.DENSE_PARAMS, "parameters for a covariance matrix", remedy)
-        with progress_bar("Computing the covariance", None, self._settings.progress):
+        with serial_blas(size), progress_bar("Computing the covariance", None, self._settings.progress):
             covariance = self._estimated_covariance()
         if len(covariance) == size:
             return covariance
@@ -181,13 +189,17 @@ class LikelihoodResults(Results):
             ) from None
         if self.cov_type == "nonrobust":
             return bread
-        (scores, of_cell), weights = self._scores(), self.model.data._weights
+        (scores, of_cell, factors), weights = self._scores(), self.model.data._weights
         if self.cov_type == "HC0":
-            meat = scores.gram(sums(of_cell, weights, len(scores)))
+            meat = scores.gram(sums(of_cell, weights, len(scores)) * factors**2)
         else:
             groups = self._settings.groups
             totals = (
-                sparse.csr_array((weights, (groups, of_cell)), (groups.max() + 1, len(scores))) @ scores.to_sparse()
+                sparse.csr_array(
+                    (weights * np.broadcast_to(factors, len(scores))[of_cell], (groups, of_cell)),
+                    (groups.max() + 1, len(scores)),
+                )
+                @ scores.to_sparse()
             )
             count = np.count_nonzero(sums(groups, weights))
             meat = (totals.T @ totals).toarray() * (count / (count - 1))

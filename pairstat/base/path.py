@@ -195,7 +195,7 @@ def cross_validated(
             losses.append(loss)
             bar.update()
             # A slight rise may be the noise of a few busy items, with the signal still to come.
-            is_slight = loss < 1.002 * min(losses)
+            is_slight = penalty == "lam" and loss < 1.002 * min(losses)
             if _is_past_best(losses, patience and patience * (2 if is_slight else 1)):
                 break
     note = f"{folds.degenerate} of the folds that chose {penalty} had no estimate, and took a ridge or were left out."

@@ -231,7 +231,7 @@ class Comparisons(Observations):
 
     def _low_share(self) -> Floats:
         """Each cell's share, seen from its item with the lower number."""
-        return np.where(self._first < self._second, self._share, 1 - self._share)
+        return np.abs((self._first > self._second) - self._share)
 
     def _totals(self) -> tuple[float, float, float]:
         """The first side's wins, the ties and the second side's wins."""

@@ -26,6 +26,8 @@ class Design:
         return len(self.values)
 
     def __getitem__(self, rows: Ints | Bools | slice) -> "Design":
+        if isinstance(rows, np.ndarray) and rows.dtype != bool:
+            return Design(self.columns.take(rows, axis=0), self.values.take(rows, axis=0), self.size)
         return Design(self.columns[rows], self.values[rows], self.size)
 
     def __matmul__(self, params: Floats) -> Floats:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pairstat._kernels.labels import number_objects
 from pairstat._threads import run_all
 from pairstat._typing import Ints, Label
 from pairstat.errors import DataWarning, listing, warn
@@ -34,10 +35,14 @@ def distinct(values: Any) -> tuple[Ints, list[Label]]:
     elif not hasattr(values, "dtype"):
         values = np.fromiter(values, dtype=object)
     try:
-        codes, uniques = pd.factorize(values) if isinstance(values, np.ndarray) else values.factorize()
+        if isinstance(values, pd.arrays.NumpyExtensionArray | np.ndarray) and np.asarray(values).dtype == object:
+            codes, uniques = number_objects(np.asarray(values))
+        else:
+            codes, found = pd.factorize(values) if isinstance(values, np.ndarray) else values.factorize()
+            uniques = found.tolist()
     except TypeError as error:
         raise TypeError(f"A label must be text, a number or another hashable value ({error}).") from None
-    return codes, [clean(label) for label in uniques.tolist()]
+    return codes, [clean(label) for label in uniques]
 
 
 def as_index(labels: Iterable[Label]) -> pd.Index:
@@ -92,7 +97,7 @@ def encode(*columns: Any) -> tuple[list[Ints], pd.Index]:
     labels = _own_order(columns, used) or in_order(used)
     warn_of_case(labels)
     place = _places(labels)
-    return [_recode(codes, uniques, place, -1) for codes, uniques in found], as_index(labels)
+    return run_all(lambda one: _recode(one[0], one[1], place, -1), found, len(columns[0])), as_index(labels)
 
 
 UNSEEN = -2

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pairstat import limits
+from pairstat._threads import run_all
 from pairstat._typing import Bools, Floats, Ints
 from pairstat.data import labels
 from pairstat.data.columns import column, snapshot
@@ -80,7 +81,7 @@ class Term:
             for code in self.factors
             if code != ITEM
         ]
-        product: Floats = blocks[0] if blocks else np.ones((rows, 1))
+        product: Floats = blocks[0] if blocks else np.broadcast_to(1.0, (rows, 1))
         for block in blocks[1:]:
             product = (product[:, :, None] * block[:, None, :]).reshape(rows, -1)
         return product[:, self.skipped :]
@@ -180,9 +181,8 @@ class Terms:
         An item with a negative code, or one that ``item_data`` leaves ``undescribed``, counts as an average one.
         """
         rows = len(sides[0])
-        width = sum(len(term.titles) * (len(sides) if term.by_item else 1) for term in terms)
-        columns, entries = np.empty((rows, width), dtype=np.int32), np.empty((rows, width))
-        place = 0
+        # For each place in a row: its first column, the items that move it along, and what is added and taken away.
+        places: list[tuple[int, Ints | None, Any, Any]] = []
         for term in terms:
             block = term.columns(values, rows * len(sides))
             if term.uses_item_data:
@@ -191,16 +191,22 @@ class Terms:
                 if undescribed is not None:
                     block = np.where(undescribed[:, None], term.average, block)
             for index in range(len(term.titles)):
-                parts = block[:, index].reshape(len(sides), rows)
+                first, second = (*block[:, index].reshape(len(sides), rows), None)[:2]
                 if term.by_item:
-                    for sign, codes, part in zip((1.0, -1.0), sides, parts, strict=False):
-                        columns[:, place] = np.maximum(codes, 0) + (term.start + index * len(self.items))
-                        entries[:, place] = (codes >= 0) * sign * part
-                        place += 1
+                    start = term.start + index * len(self.items)
+                    places += [(start, sides[0], first, None), (start, sides[-1], None, second)][: len(sides)]
                 else:
-                    columns[:, place] = term.start + index
-                    entries[:, place] = parts[0] - parts[1] if len(sides) == 2 else parts[0]
-                    place += 1
+                    places.append((term.start + index, None, first, second))
+        columns, entries = np.empty((rows, len(places)), dtype=np.int32), np.empty((rows, len(places)))
+
+        def fill(at: slice) -> None:
+            for place, (start, codes, added, taken) in enumerate(places):
+                entry = (0 if added is None else added[at]) - (0 if taken is None else taken[at])
+                columns[at, place] = start if codes is None else np.maximum(codes[at], 0) + start
+                entries[at, place] = entry if codes is None else (codes[at] >= 0) * entry
+
+        # The rows of one piece stay in the cache while all their places are filled.
+        run_all(fill, [slice(start, start + 16_384) for start in range(0, rows, 16_384)], 3 * entries.size)
         return Design(columns, entries, self.size)
 
     def swapped(self, design: Design, rows: Bools) -> Design:

@@ -13,6 +13,7 @@ from pairstat.base.estimate import Estimate, Settings, WarmStart
 from pairstat.base.existence import ridge_on, separation
 from pairstat.base.model import RidgeModel
 from pairstat.data.comparisons import Comparisons
+from pairstat.data.design import Design
 from pairstat.errors import NoFiniteEstimateError
 from pairstat.paired.bradley_terry_results import BradleyTerryResults
 from pairstat.paired.family import ContestCurvature, Family
@@ -97,11 +98,11 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
         return (params[:-1], float(params[-1])) if self._family.models_ties else (params, 0.0)
 
     def _evaluate(
-        self, params: Floats, *, expected: bool = False, counts: Floats | None = None, family: Family | None = None
+        self, params: Floats, rows: tuple[Design, Floats] | None = None, family: Family | None = None
     ) -> tuple[float, Floats, ContestCurvature]:
-        design, (linear, tie) = self._contests.design, self._split(params)
-        counts = self._counts if counts is None else counts
-        value, by_row = (family or self._family).derivatives(design @ linear, counts, tie, expected)
+        """``rows`` are a design and counts in place of the model's."""
+        (design, counts), (linear, tie) = rows or (self._contests.design, self._counts), self._split(params)
+        value, by_row = (family or self._family).derivatives(design @ linear, counts, tie)
         score = design.transpose_times(by_row[0])
         if self._family.models_ties:
             score = np.append(score, by_row[2].sum())
@@ -115,7 +116,8 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
 
     def _information(self, params: Floats) -> ContestCurvature:
         """The expected information for two outcomes and the observed for three, as in R."""
-        return self._evaluate(params, expected=True)[2]
+        design, (linear, tie) = self._contests.design, self._split(params)
+        return ContestCurvature(design, self._family.derivatives(design @ linear, self._counts, tie, expected=True)[1])
 
     def _effective_df(self, params: Floats, settings: Settings) -> float:
         space = self._linear_space
@@ -144,17 +146,16 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
         return Estimate(found.x, found.value, found.converged, found.iterations)
 
     def _maximise(
-        self, family: Family, settings: Settings, start: Floats | None, counts: Floats | None = None
+        self, family: Family, settings: Settings, start: Floats | None, rows: tuple[Design, Floats] | None = None
     ) -> NewtonResult:
+        ridge, space, unit = self._ridge(settings), self._linear_space, self.data._lightest
         if start is None:
             start = np.concatenate([np.zeros(self._terms.size), family.starting_tie(self._counts)])
-        return newton(
-            lambda params: self._evaluate(params, counts=counts, family=family),
-            start,
-            self._ridge(settings),
-            self._linear_space,
-            self.data._lightest,
-        )
+            if (sample := self._sample) is not None:
+                # The first steps are taken on a few rows. A light ridge keeps them finite.
+                light = ridge * len(sample[0]) / len(self._contests.design) + 0.01 * unit
+                start = newton(lambda params: self._evaluate(params, sample, family), start, light, space, unit).x
+        return newton(lambda params: self._evaluate(params, rows, family), start, ridge, space, unit)
 
     def _require_both_kinds_of_outcome(self) -> None:
         wins, ties, losses = self._counts.sum(axis=1)
@@ -174,8 +175,8 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
 
     def _require_no_separation(self, found: NewtonResult) -> None:
         linear, tie = self._split(found.last_step)
-        moved = np.abs(self._contests.design @ linear)[self._counts.any(axis=0)]
-        if max(moved.max(), abs(tie)) > 0.1:
+        moved = self._contests.design @ linear
+        if abs(tie) > 0.1 or self._counts[:, (moved > 0.1) | (moved < -0.1)].any():
             remedy = (
                 "Drop the term, or use fit(firth=True)" if self.ties == "half" else "Drop the term, use ties='half'"
             )
@@ -200,6 +201,6 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
             counts = self._counts.copy()
             counts[0] += leverage / 2 + np.maximum(missing, 0) / np.maximum(up, 1e-300)
             counts[2] += leverage / 2 + np.maximum(-missing, 0) / np.maximum(down, 1e-300)
-            params = self._maximise(family, Settings(), params, counts).x
+            params = self._maximise(family, Settings(), params, (design, counts)).x
             converged, iterations = bool(np.abs(design @ params - margins).max() < 1e-9), iterations + 1
         return Estimate(params, self._evaluate(params)[0], converged, iterations)

@@ -10,7 +10,7 @@ from pairstat._solvers.linear import Subspace
 from pairstat._typing import Floats, Ints
 from pairstat.base.abilities import AbilityResults
 from pairstat.base.hypotheses import critical_value
-from pairstat.base.inference import LikelihoodResults
+from pairstat.base.inference import LikelihoodResults, Scores
 from pairstat.base.summary import Table
 from pairstat.data.design import Design
 from pairstat.data.terms import ItemTable, Terms
@@ -99,7 +99,7 @@ class BradleyTerryResults(PairedResults, AbilityResults):
 
     def _slopes(self, margins: Floats, share: Floats) -> Floats:
         """The derivatives of each outcome's log-probability in the margin and, if there is one, the tie parameter."""
-        counts = tallied(len(share), np.arange(len(share)), share, np.ones(len(share)))
+        counts = tallied(len(share), np.arange(len(share), dtype=np.int32), share, np.ones(len(share)))
         return self.model._family.derivatives(margins, counts, self._tie())[1][:3:2]
 
     def _chained(self, design: Design, slopes: Floats) -> Design:
@@ -107,13 +107,27 @@ class BradleyTerryResults(PairedResults, AbilityResults):
         scaled = design.scaled(slopes[0])
         return scaled.widened(slopes[1]) if self.model._family.models_ties else scaled
 
-    def _scores(self) -> tuple[Design, Ints]:
-        contests, row_of_cell, share = self.model._layout
-        kind_of_cell, shares = pd.factorize(share)
-        # Cells of one row and one outcome have one score.
-        of_cell, kinds = pd.factorize(row_of_cell.astype(np.int64) * len(shares) + kind_of_cell)
-        rows, kinds = np.divmod(kinds, len(shares))
-        return self._chained(contests.design[rows], self._slopes(self._margins(contests)[rows], shares[kinds])), of_cell
+    def _scores(self) -> Scores:
+        (contests, of_cell, share), model = self.model._layout, self.model
+        design, margins = contests.design, self._margins(contests)
+        if model._cell_design is None:
+            rows, halves = of_cell, (2 * share).astype(np.int32)
+            if 3 * len(design) < len(share) and np.array_equal(halves, 2 * share):
+                # Cells of one pair and one outcome have one score.
+                rows, share, of_cell = (
+                    np.arange(len(design)).repeat(3),
+                    np.tile(SHARES, len(design)),
+                    3 * rows + 2 - halves,
+                )
+            else:
+                of_cell = np.arange(len(share))
+            design, margins = design[rows], margins[rows]
+        slopes = self._slopes(margins, share)
+        return (
+            Scores(self._chained(design, slopes), of_cell)
+            if model._family.models_ties
+            else Scores(design, of_cell, slopes[0])
+        )
 
     def _space(self) -> Subspace:
         return self.model._linear_space

@@ -1,5 +1,6 @@
 """What the paired models share: contests as rows of a design, and the checks on them."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,7 @@ from pairstat.data.graph import require_chains_of_wins
 from pairstat.data.paired_formula import PairedFormula, check_sided
 from pairstat.data.rows import code_in
 from pairstat.data.terms import Terms
+from pairstat.errors import NoFiniteEstimateError
 from pairstat.paired.family import ContestCurvature, Family
 
 
@@ -148,10 +150,26 @@ class PairedModel(Model[ResultsT]):
 
     @cached_property
     def _is_identified(self) -> bool:
+        def require(design: Design, counts: Floats) -> None:
+            played = np.asarray(counts.any(axis=0), dtype=np.float64)
+            require_identified(self._terms, ContestCurvature(design, np.array([played, played])))
+
         if not self._terms.is_plain:
-            played = np.asarray(self._counts.any(axis=0), dtype=np.float64)
-            require_identified(self._terms, ContestCurvature(self._contests.design, np.array([played, played])))
+            if self._sample is not None:
+                with contextlib.suppress(NoFiniteEstimateError):
+                    require(*self._sample)
+                    return True
+            require(self._contests.design, self._counts)
         return True
+
+    @cached_property
+    def _sample(self) -> tuple[Design, Floats] | None:
+        """The design and counts of a few of the rows, where those say nearly all that the whole does."""
+        design = self._contests.design
+        if len(design) < max(100_000, 2_000 * design.size):
+            return None
+        rows = np.arange(0, len(design), 17)
+        return design[rows], self._counts.take(rows, axis=1)
 
     def _require_chains_of_wins(self, remedy: str, *, any_meeting: bool = False) -> None:
         """Free abilities need chains of wins, in which a tie links both ways; or, failing that, ``any_meeting``."""

@@ -18,7 +18,16 @@ def _label_points(ax: Axes, points: pd.DataFrame, reach: float) -> None:
         for lift in (10, -10):
             if not ((taken[:, 0] < x + half) & (taken[:, 1] > x - half) & (abs(taken[:, 2] - y - lift) < 9)).any():
                 taken = np.vstack([taken, [x - half, x + half, y + lift]])
-                ax.annotate(text, xy[index], (0, lift), textcoords="offset points", size=8, ha="center", va="center", **style.PLAIN_TEXT)
+                ax.annotate(
+                    text,
+                    xy[index],
+                    (0, lift),
+                    textcoords="offset points",
+                    size=8,
+                    ha="center",
+                    va="center",
+                    **style.PLAIN_TEXT,
+                )
                 break
 
 

@@ -10,8 +10,9 @@ import pandas as pd
 
 from pairstat import limits
 from pairstat._solvers.lasso import PairLayout
-from pairstat._typing import Floats, Ints
+from pairstat._typing import Floats
 from pairstat.base.estimate import WarmStart
+from pairstat.base.inference import Scores
 from pairstat.data.design import Design
 from pairstat.ranking import information
 from pairstat.ranking.annealing import DEFAULT_PRECISION
@@ -94,10 +95,10 @@ class FamilyResults(ThetaResults):
         matrix = self.model._information(self._inference_layout(), self._theta(), self._settings)[-size:, -size:]
         return np.asarray(matrix + np.diag(self.ridge * (np.arange(size) < len(self.model.items))))
 
-    def _scores(self) -> tuple[Design, Ints]:
+    def _scores(self) -> Scores:
         model, rng = self.model, np.random.default_rng([self._settings.seed, 2])
         found = information.scores(model._statistics, model._normalizer, self._inference_layout(), self._theta(), rng)
-        return Design.of_dense(found[:, -len(self._estimated()) :]), model._statistics.of_row
+        return Scores(Design.of_dense(found[:, -len(self._estimated()) :]), model._statistics.of_row)
 
     def _ridge_df(self) -> float:
         space = self._space()

@@ -11,6 +11,7 @@ from pairstat._arrays import sums
 from pairstat._solvers.linear import Subspace
 from pairstat._typing import Floats, Ints, Label, Seed
 from pairstat.base.estimate import Estimate, Settings, WarmStart
+from pairstat.base.inference import Scores
 from pairstat.base.summary import Table
 from pairstat.data.design import Design
 from pairstat.data.rankings import Rankings
@@ -71,12 +72,12 @@ class MallowsResults(ThetaResults):
     def _information(self) -> Floats:
         return -self.model.hessian(self._estimate.params)
 
-    def _scores(self) -> tuple[Design, Ints]:
+    def _scores(self) -> Scores:
         statistics = self.model._statistics
         expected = mallows_moments(self._estimate.params[0], len(self.model.items))[1][statistics.sets.sizes]
         # The score is linear in the same sums as the log-probability, with inversions in place of log Z.
         scores = statistics.log_probabilities(mallows_theta(self._estimate.details["place"], 1.0), -expected)
-        return Design.of_dense(scores[:, None]), statistics.of_row
+        return Scores(Design.of_dense(scores[:, None]), statistics.of_row)
 
     def _degrees_of_freedom(self) -> float:
         return 1

@@ -13,7 +13,7 @@ from pairstat._solvers.newton import newton
 from pairstat._typing import Floats, Ints
 from pairstat.base.estimate import Estimate, Settings, WarmStart
 from pairstat.base.existence import ridge_on, separation
-from pairstat.base.inference import LikelihoodResults
+from pairstat.base.inference import LikelihoodResults, Scores
 from pairstat.base.model import RidgeModel
 from pairstat.base.summary import Table
 from pairstat.data.design import Design
@@ -59,7 +59,7 @@ class PlackettLuceResults(RankedAbilityResults):
     def _information(self) -> Floats:
         return np.asarray(np.diag(self.model._ridge(self._settings)) - self.model.hessian(self._estimate.params))
 
-    def _scores(self) -> tuple[Design, Ints]:
+    def _scores(self) -> Scores:
         model, (distinct, of_row) = self.model, self.model.data._distinct
         by_entry = model._choices(model._alpha(self._estimate.params), distinct._weights, dense=False).score
         owner, shape = distinct._owner(), (len(distinct._weights), int(distinct._lengths().max()))
@@ -67,7 +67,9 @@ class PlackettLuceResults(RankedAbilityResults):
         at = owner, np.arange(len(owner)) - distinct._offsets[owner]
         columns[at], values[at] = distinct._entries, by_entry
         by_item = Design(columns, values, len(model.items))
-        return by_item if model._loadings is None else Design.of_dense(by_item.to_sparse() @ model._loadings), of_row
+        return Scores(
+            by_item if model._loadings is None else Design.of_dense(by_item.to_sparse() @ model._loadings), of_row
+        )
 
     def _degrees_of_freedom(self) -> float:
         space, ridge = self.model._space, self.model._ridge(self._settings)

@@ -1,0 +1,3 @@
+from pairstat._typing import Floats
+
+def pin(matrix: Floats, rows: Floats, scratch: Floats) -> None: ...

@@ -1,4 +1,4 @@
-"""pairstat beside a peer or a baseline. Each race takes a generator, and gives both calls and a check of the answers."""
+"""pairstat beside a peer or a baseline. A race takes a generator, and gives both calls and a check of the answers."""
 
 import functools
 import importlib

@@ -5,7 +5,7 @@ import tracemalloc
 
 
 def timed(call, budget=1.5):
-    """The least time of up to 200 calls that fit in the budget, and the last answer. A quick call runs at least twice."""
+    """The least time of the calls that fit in the budget, and the last answer. A quick call runs at least twice."""
     times = []
     while not times or (len(times) < 2 and times[0] < 5) or (sum(times) < budget and len(times) < 200):
         start = time.perf_counter()

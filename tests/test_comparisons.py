@@ -40,6 +40,7 @@ MESSY = {
     "other levels": CLEAN.astype({"a": pd.CategoricalDtype(["t3", "zz", "t2", "t1", "t0"]), "b": "category"}),
     "spaces": CLEAN.assign(a=" " + CLEAN["a"] + "\u00a0", b=CLEAN["b"] + "\t"),
     "unicode forms": CLEAN.assign(a="é" + CLEAN["a"], b="e\u0301" + CLEAN["b"]),
+    "compatible characters": CLEAN.assign(a="St\u00a0Ｘ" + CLEAN["a"], b="St X" + CLEAN["b"]),
     "duplicated index": CLEAN.set_axis([0] * 80),
     "shares as text": CLEAN.astype({"y": str}),
     "winner's label": CLEAN.assign(y=np.select([CLEAN["y"] == 1, CLEAN["y"] == 0], [CLEAN["a"], CLEAN["b"]], "Draw ")),
@@ -76,10 +77,19 @@ def test_later_changes_to_the_frame_do_not_reach_the_data():
     assert_allclose(model.fit(cov_type="cluster", groups="group").bse, before)
 
 
-def test_labels_that_differ_in_case_stay_apart():
-    with pytest.warns(ps.DataWarning, match="'T0', 't0'"):
-        data = ps.Comparisons.from_frame(CLEAN.replace({"a": {"t0": "T0"}}), pair=PAIR)
+@pytest.mark.parametrize("spelling", ["T0", "t0.", "t\u200b0"])
+def test_labels_that_look_alike_stay_apart(spelling):
+    with pytest.warns(ps.DataWarning, match="'t0'"):
+        data = ps.Comparisons.from_frame(CLEAN.replace({"a": {"t0": spelling}}), pair=PAIR)
     assert len(data.items) == 5
+
+
+def test_a_label_with_one_spelling_keeps_it():
+    names = ["x2", "x²", "（株）Ｘ"]
+    assert (
+        ps.Comparisons.from_frame(pd.DataFrame({"a": names, "b": names[1:] + names[:1]}), pair=PAIR).items.tolist()
+        == names
+    )
 
 
 def test_a_categorical_keeps_its_order():
@@ -151,6 +161,7 @@ def test_a_matrix_is_matched_by_label():
         ('a,b,w\np,q,"1,5"', {"weights": "w"}, "'w'.*decimal comma"),
         ("a,c\np,q", {}, "no column 'b'"),
         ("a,b\n", {}, "no contests"),
+        ("a,b,y\np,q,", {"outcome": "y"}, "empty: 'y'"),
         ("a,b\np,p", {}, "self-matches"),
     ],
 )

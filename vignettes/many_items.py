@@ -27,7 +27,7 @@ print(result.summary(max_rows=6))
 #
 # - **Monte Carlo error** is the noise that sampling adds to the estimates, as a share of their standard errors. The fit
 #   runs until it is below `precision`.
-# - **Log-likelihood se** is the noise in `llf`. Most of it is shared along a path, so it hardly affects the choice of λ.
+# - **Log-likelihood se** is the noise in `llf`. A path shares most of it, so it hardly affects the choice of λ.
 # - **Effective sample size** and **memory** say whether the draws can be trusted. If the first collapses or the second
 #   stays high, the fit warns and sets `converged=False`.
 

@@ -186,7 +186,9 @@ class Comparisons(Observations):
             self._share, self._weights = 1 - kind / 2, counts[self._rows, kind]
         if not len(self._rows):
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items() if count)
-            raise ValueError("The data hold no contests" + (f" (rows dropped: {reasons})." if reasons else "."))
+            message = "The data hold no contests" + (f" (rows dropped: {reasons})." if reasons else ".")
+            empty = frame.columns[frame.isna().all()] if len(frame) else []
+            raise ValueError(message + f" These columns are empty: {listing(empty)}." * bool(len(empty)))
         self._all_rows_used = not unused.any()
         return self
 

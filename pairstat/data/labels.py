@@ -14,6 +14,8 @@ from pairstat._threads import run_all
 from pairstat._typing import Ints, Label
 from pairstat.errors import DataWarning, listing, warn
 
+_TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--", "\u00ad\u200b\ufeff")
+
 
 def clean(label: Any) -> Label:
     """The one spelling of a label, or None if it is missing."""
@@ -73,29 +75,36 @@ def _own_order(columns: Sequence[Any], used: set[Label]) -> list[Label] | None:
     return longest if all(order == sorted(order, key=place.__getitem__) for order in orders) else None
 
 
+def identity(label: Label) -> Label:
+    """What the spellings of one item share: they may differ in compatible characters, such as a no-break space, and a
+    whole number is its digits, since one stray word makes a column text. Superscripts and fractions stay as they are."""
+    if type(label) is int:
+        return str(label)
+    if not isinstance(label, str) or unicodedata.is_normalized("NFKC", label):
+        return label
+    parts = (c if unicodedata.category(c) == "No" else unicodedata.normalize("NFKC", c) for c in label)
+    return unicodedata.normalize("NFC", "".join(parts))
+
+
 def _recode(codes: Ints, uniques: list[Label], place: dict[Label, int], unknown: int) -> Ints:
-    table = [-1 if label is None else place.get(label, unknown) for label in uniques]
+    table = [-1 if label is None else place.get(identity(label), unknown) for label in uniques]
     return np.array([*table, -1], dtype=np.int32).take(codes)
 
 
 def _places(labels: Iterable[Label]) -> dict[Label, int]:
-    """Positions by label. A whole number and its digits are one label, as one stray word makes a column text."""
-    place = {label: index for index, label in enumerate(labels)}
-    for label, index in list(place.items()):
-        if type(label) is int:
-            place.setdefault(str(label), index)
-        elif isinstance(label, str) and label.isdecimal() and len(label) < 20 and str(int(label)) == label:
-            place.setdefault(int(label), index)
-    return place
+    return {identity(label): index for index, label in enumerate(labels)}
 
 
 def encode(*columns: Any) -> tuple[list[Ints], pd.Index]:
     """The columns as codes into one shared index of items; -1 is a missing label."""
     found = run_all(distinct, columns, work=20 * len(columns[0]))
     used = {label for _, uniques in found for label in uniques} - {None}
-    used -= {str(label) for label in used if type(label) is int}
+    if len(_places(used)) < len(used):
+        # Of an item's spellings, a number is kept before text, and plain characters before others.
+        spellings = sorted(used, key=lambda label: (isinstance(label, str), identity(label) != label, str(label)))
+        used = set({identity(label): label for label in reversed(spellings)}.values())
     labels = _own_order(columns, used) or in_order(used)
-    warn_of_case(labels)
+    warn_of_lookalikes(labels)
     place = _places(labels)
     return run_all(lambda one: _recode(one[0], one[1], place, -1), found, len(columns[0])), as_index(labels)
 
@@ -123,9 +132,10 @@ def declared(labels: Iterable[Any], where: str) -> pd.Index:
     items = as_index(map(clean, labels))
     if items.hasnans:
         raise ValueError(f"An item has no label in {where}.")
-    if items.has_duplicates:
-        raise ValueError(f"These items appear twice in {where}: {listing(items[items.duplicated()].unique())}.")
-    warn_of_case(items.tolist())
+    if len(_places(items.tolist())) < len(items):
+        twice = items[as_index(map(identity, items.tolist())).duplicated()].unique()
+        raise ValueError(f"These items appear twice in {where}: {listing(twice)}.")
+    warn_of_lookalikes(items.tolist())
     return items
 
 
@@ -139,11 +149,15 @@ def chosen(labels: Iterable[Any] | None, items: pd.Index) -> Ints:
     return at
 
 
-def warn_of_case(labels: list[Label]) -> None:
-    """Labels that differ only in case stay apart, but are more often a slip than two items."""
+def warn_of_lookalikes(labels: list[Label]) -> None:
+    """Labels that differ only in case or typography stay apart, but are more often a slip than two items."""
     spellings = defaultdict(list)
     for label in labels:
         if isinstance(label, str):
-            spellings[label.casefold()].append(label)
+            plain = label if label.isascii() else label.translate(_TYPOGRAPHY)
+            spellings[" ".join(plain.casefold().split()).rstrip(".")].append(label)
     if alike := [tuple(group) for group in spellings.values() if len(group) > 1]:
-        warn(f"These labels differ only in case, and are treated as different items: {listing(alike)}.", DataWarning)
+        warn(
+            f"These labels differ only in case or typography, and are treated as different items: {listing(alike)}.",
+            DataWarning,
+        )

@@ -312,11 +312,14 @@ class Rankings(Observations):
         if self._unranked == "absent" or not short.any():
             return self
         if self._unranked is None and self._weights[short].any():
+            first = int(np.argmax(short))
+            lacks = self._items.delete(self._entries[self._offsets[first] : self._offsets[first + 1]])
             raise ValueError(
-                f"{int(short.sum()):,} of the {len(short):,} rankings leave items out (the first is "
-                f"{listing(self._names[short][:1])}), so say what that means where you read them: unranked='below' "
-                "if the items were on offer and rank below the listed ones, as on a top-k ballot, or "
-                "unranked='absent' if they were not on offer. Or keep the complete ones with .drop_incomplete()."
+                f"{int(short.sum()):,} of the {len(short):,} rankings leave items out (ranking "
+                f"{listing(self._names[[first]])} lacks {listing(lacks, 3)}), so say what that means where you "
+                "read them: unranked='below' if the items were on offer and rank below the listed ones, as on "
+                "a top-k ballot, or unranked='absent' if they were not on offer. Or keep the complete ones with "
+                ".drop_incomplete()."
             )
         limits.require(len(lengths) * size, limits.DENSE_CELLS, "rankings times items on top-k ballots")
         unlisted = np.ones((len(lengths), size), dtype=bool)

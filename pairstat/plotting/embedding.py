@@ -10,18 +10,21 @@ from pairstat.plotting import style
 
 def _label_points(ax: Axes, points: pd.DataFrame, reach: float) -> None:
     """The outermost items first, leaving out any label that would cover another."""
-    xy, taken = points.to_numpy(), np.empty((0, 3))
-    points_a_unit = 72 * min(style.inches(ax)) / (2 * reach)
+    xy = points.to_numpy()
+    on_page = xy * 72 * min(style.inches(ax)) / (2 * reach)
+    # Boxes that are taken, as centres and half-widths in points.
+    taken = np.column_stack([on_page, np.full(len(xy), 2.0)])
     for index in np.argsort(-np.hypot(*xy.T), kind="stable")[:60]:
-        text, (x, y) = style.short(points.index[index]), xy[index] * points_a_unit
-        half = 2.6 * len(text) + 1
-        for lift in (10, -10):
-            if not ((taken[:, 0] < x + half) & (taken[:, 1] > x - half) & (abs(taken[:, 2] - y - lift) < 9)).any():
-                taken = np.vstack([taken, [x - half, x + half, y + lift]])
+        text = style.short(points.index[index])
+        half = 2.4 * len(text)
+        for offset in ((0, 11), (0, -11), (half + 7, 0), (-half - 7, 0)):
+            x, y = on_page[index] + offset
+            if not ((abs(taken[:, 0] - x) < taken[:, 2] + half) & (abs(taken[:, 1] - y) < 8)).any():
+                taken = np.vstack([taken, [x, y, half]])
                 ax.annotate(
                     text,
                     xy[index],
-                    (0, lift),
+                    offset,
                     textcoords="offset points",
                     size=8,
                     ha="center",

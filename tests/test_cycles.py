@@ -42,14 +42,19 @@ def test_a_long_cycle_is_intransitive_without_a_short_one():
 
 def schedule(shape, rng):
     """The games of each pair."""
+    if shape == "one busy pair":
+        games = rng.poisson(0.1, (40, 40)) + np.eye(40, k=1, dtype=int)
+        games[0, 1] = 6_000
+        return games
     if shape == "sparse":
         busy = rng.pareto(2, 60) + 0.3
         return rng.poisson(0.1 * np.outer(busy, busy) + np.eye(60, k=1))
     return np.full((8, 8), 6 if shape == "dense" else 5_000)
 
 
-@pytest.mark.parametrize("shape", ["sparse", "dense", "heavy"])
-def test_the_test_is_calibrated(shape):
+@pytest.mark.parametrize("shape", ["sparse", "dense", "heavy", "one busy pair"])
+def test_the_test_is_calibrated(shape, monkeypatch):
+    monkeypatch.setattr("pairstat.paired.cycle_significance._MANY_GAMES", 5_000)
     rng, pvalues = np.random.default_rng(1), []
     for _ in range(240):
         games = schedule(shape, rng)

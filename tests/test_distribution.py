@@ -23,7 +23,9 @@ def goodness_of_fit(rankings, table):
 def test_log_z_and_its_gradient(size, normalizer):
     theta = simulate.antisymmetric(size, 1.0, np.random.default_rng(size))
     table, found = oracles.babington_smith(theta), ps.RankingDistribution(theta, normalizer=normalizer)
-    assert_allclose(found.logpmf(ps.Rankings.from_orderings(table)), np.log([*table.values()]), rtol=0, atol=1e-10)
+    assert_allclose(
+        found.logpmf(ps.Rankings.from_orderings(list(table))), np.log([*table.values()]), rtol=0, atol=1e-10
+    )
     before, places = oracles.marginals(table)
     assert_allclose(found.pair_probabilities(), before, rtol=0, atol=1e-10)
     assert_allclose(found.rank_probabilities(), places, rtol=0, atol=1e-10)

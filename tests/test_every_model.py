@@ -48,6 +48,11 @@ def awkward(name):
     return built(name, ps.Rankings.from_ranks(ranks.set_axis(AWKWARD, axis=1)))
 
 
+def fitted(model):
+    """By default, but for the published penalty, whose search is slow."""
+    return model.fit(lam=30.0, ridge=30.0) if getattr(model, "penalty", None) == "frobenius" else model.fit()
+
+
 def plots(result):
     yield from (getattr(result, name) for name in dir(result) if name.startswith("plot_"))
     if hasattr(result.model, "fit_path"):
@@ -86,7 +91,7 @@ def test_two_items(name):
 
 @EACH
 def test_text_stays_text(name):
-    result = awkward(name).fit()
+    result = fitted(awkward(name))
     summary = result.summary()
     assert all(label in summary.as_text() for label in AWKWARD)
     assert "&lt;b&gt;" in summary.as_html() and "<b>" not in summary._repr_html_()
@@ -118,8 +123,8 @@ def test_the_embedding_plot_shows_who_counters_whom():
 @EACH
 def test_models_and_results_pickle(name):
     model = awkward(name)
-    result = model.fit()
-    assert_allclose(pickle.loads(pickle.dumps(model)).fit().params, result.params)
+    result = fitted(model)
+    assert_allclose(fitted(pickle.loads(pickle.dumps(model))).params, result.params)
     assert str(pickle.loads(pickle.dumps(result)).summary()) == str(result.summary())
 
 
@@ -144,9 +149,9 @@ def test_formulas_travel_between_processes(start):
 def test_fits_in_several_threads():
     models = [awkward(name) for name in MODELS]
     with ThreadPoolExecutor(6) as pool:
-        together = list(pool.map(lambda model: model.fit().params, models * 2))
+        together = list(pool.map(lambda model: fitted(model).params, models * 2))
     for found, name in zip(together, list(MODELS) * 2, strict=True):
-        assert_allclose(found, awkward(name).fit().params, atol=1e-12)
+        assert_allclose(found, fitted(awkward(name)).params, atol=1e-12)
 
 
 def test_without_matplotlib_only_plots_fail():

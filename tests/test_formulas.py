@@ -116,3 +116,51 @@ def test_errors_name_their_cause(frame, formula, options, message):
 
 def test_a_column_named_item_is_not_a_covariate(frame):
     assert_allclose(fit("y ~ item", frame.assign(item=frame["age"])).params, fit("y ~ item", frame).params)
+
+
+def test_an_interaction_alone_has_every_level(frame):
+    together = fit("y ~ item:works", frame).predict(frame)
+    for _, rows in frame.groupby("works"):
+        assert_allclose(together[rows.index], fit("y ~ item", rows).predict(rows))
+    result = fit("y ~ item + home:works", frame, sided={"home": (1, 0)})
+    assert_fits(result, frame, {f"home:works[{level}]": frame["works"] == level for level in ("no", "yes")})
+
+
+def test_a_subset_may_ask_about_missing_values(frame):
+    frame = frame.assign(note=np.resize(["walkover", "ok", None], 600), neutral=frame.index < 100)
+    assert fit("y ~ item", frame, subset="note.isna() | (note == 'ok')").nobs == 400
+    assert fit("y ~ item", frame, subset=" ~neutral").nobs == 500
+
+
+def test_held_out_sides_follow_their_columns(frame):
+    result = fit("y ~ item + home + x", frame, sided={"home": (1, 0), "x": ("x_a", "x_b")})
+    turned = ps.Comparisons.from_frame(frame.assign(n=1 - frame["y"]), pair=("b", "a"), outcome="n")
+    assert_allclose(result.evaluate(turned), result.evaluate(frame))
+
+
+def test_models_that_are_not_nested_have_no_likelihood_ratio(frame):
+    larger = fit("y ~ item + x + x:age", frame, sided={"x": ("x_a", "x_b")})
+    assert larger.compare_lr_test(fit("y ~ mass + x", frame, sided={"x": ("x_a", "x_b")}, item_data=ITEMS))[2] == 4
+    with pytest.raises(ValueError, match="not a special case"):
+        larger.compare_lr_test(fit("y ~ item + home", frame, sided={"home": (1, 0)}))
+
+
+@pytest.mark.parametrize(("model", "options"), [(ps.BradleyTerry, {}), (ps.GeneralIntrans, {"lam": 3.0})])
+def test_a_fold_may_lack_an_item_that_has_effects(frame, model, options):
+    frame = frame.assign(fold=frame.index % 3, a=frame["a"].mask((frame.index < 90) & (frame.index % 3 == 0), "rare"))
+
+    def built(rows):
+        return model.from_formula("y ~ item + item:age", rows, pair=PAIR)
+
+    found = built(frame).cross_validate("fold", fit_options=options | {"ridge": 1}).loc[0, "log_loss"]
+    by_hand = built(frame[frame["fold"] > 0]).fit(ridge=1, **options).evaluate(frame[frame["fold"] == 0])
+    assert found == pytest.approx(by_hand["log_loss"], abs=1e-3 if options else 1e-7)
+
+
+def test_a_fold_that_no_ridge_can_rescue_is_counted(frame):
+    frame = frame.assign(k=frame.index.isin([frame["y"].idxmax(), frame["y"].idxmin()]))
+    model = ps.BradleyTerry.from_formula(
+        "y ~ mass + luck", frame, pair=PAIR, sided={"luck": ("k", False)}, item_data=ITEMS
+    )
+    with pytest.warns(ps.DataWarning, match="have no score"):
+        assert model.cross_validate(5)["log_loss"].notna().any()

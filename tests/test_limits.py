@@ -46,7 +46,7 @@ with refused(): orders(20_000, 3).to_comparisons()
     "huge counts": """
 votes = ps.read_preflib(io.StringIO("# NUMBER ALTERNATIVES: 2\\n700000000000: 1, 2\\n300000000000: 2, 1"))
 assert abs(ps.ContinuumBS(votes).fit(lam="cv").theta.iloc[0, 1] - np.log(7 / 3)) < 1e-6
-assert len(ps.BradleyTerry(votes.to_comparisons()).fit().bootstrap(10).params) == 10
+assert len(ps.BradleyTerry(votes.to_comparisons()).fit(ridge="cv").bootstrap(10).params) == 10
 """,
     "100,000 players": """
 data = games(100_000, 400_000)

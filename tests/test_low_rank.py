@@ -129,6 +129,13 @@ def test_the_published_estimator_does_not_collapse():
     assert published.evaluate(held_out)["log_loss"] < plain.evaluate(held_out)["log_loss"] + 0.01 < np.log(2) - 0.02
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_published_estimator_keeps_strengths_on_little_data(seed):
+    frame = simulate.contests(30, 200, seed, spread=1.8)
+    result = ps.GeneralIntrans.from_formula("y ~ item", frame, pair=simulate.PAIR, penalty="frobenius").fit(lam=np.inf)
+    assert np.corrcoef(result.abilities()["ability"].sort_index(), -np.arange(30))[0, 1] > 0.5
+
+
 @pytest.mark.parametrize("options", [{}, {"penalty": "frobenius"}, {"penalty": "frobenius", "dim": 2}])
 def test_rock_paper_scissors(options):
     result = ps.GeneralIntrans(ps.Comparisons.from_matrix(ROCK_PAPER_SCISSORS), **options).fit()

@@ -210,3 +210,39 @@ def test_divergence_that_no_triangle_shows():
     tight = [order for order in itertools.permutations(range(6)) if fence(order) == 1]
     with pytest.raises(ps.NoFiniteEstimateError, match="without bound"):
         ps.BabingtonSmith(ps.Rankings.from_orderings(tight)).fit()
+    with pytest.warns(ps.ConvergenceWarning):
+        assert not ps.BabingtonSmith(ps.Rankings.from_orderings(tight), normalizer="cd").fit().converged
+
+
+@pytest.mark.parametrize("model", [ps.BradleyTerryMallows, ps.PlackettLuce, ps.ContinuumBS])
+def test_separation_by_an_item_covariate(model):
+    rng = np.random.default_rng(14)
+    rows = [(race, item, place) for race in range(500) for place, item in enumerate([0, *rng.permutation(3) + 1])]
+    races = pd.DataFrame(rows, columns=["race", "driver", "position"]).assign(star=lambda rows: rows["driver"] == 0)
+    with pytest.raises(ps.NoFiniteEstimateError, match="'star' grows without bound"):
+        model.from_formula("position ~ star", races, **LONG).fit()
+
+
+def test_tests_and_parameters_are_matched_by_label(races):
+    table = ps.datasets.load_game_platforms()
+    one, other = (ps.ContinuumBS(ps.Rankings.from_ranks(each)) for each in (table, table.iloc[:, ::-1]))
+    larger = one.fit(lam=2).refit()
+    assert_allclose(*(larger.compare_lr_test(model.fit(lam=4).refit()) for model in (one, other)), atol=1e-6)
+    assert one.loglike(larger.params[::-1]) == pytest.approx(larger.llf)
+    with pytest.raises(ValueError, match="matched by name"):
+        other.loglike(larger.params)
+
+    cars = pd.DataFrame(np.random.default_rng(15).normal(size=(6, 3)), columns=list("xyz"))
+    fits = {
+        terms: ps.PlackettLuce.from_formula(f"position ~ {terms}", races[0], item_data=cars, **LONG).fit()
+        for terms in ("x + y", "I(x - y)", "z")
+    }
+    assert fits["x + y"].compare_lr_test(fits["I(x - y)"])[2] == 1
+    with pytest.raises(ValueError, match="not a special case"):
+        fits["x + y"].compare_lr_test(fits["z"])
+
+
+def test_folds_of_long_data_keep_their_labels(races):
+    model = ps.PlackettLuce.from_formula("position ~ item", races[0], **LONG)
+    by_ranking, by_row = model.cross_validate(np.arange(150) % 3 + 1), model.cross_validate(races[0]["race"] % 3 + 1)
+    pd.testing.assert_frame_equal(by_ranking, by_row)

@@ -79,3 +79,34 @@ def test_errors_name_their_cause(build, message):
 def test_a_string_is_not_an_ordering():
     with pytest.raises(TypeError, match="list of labels"):
         ps.Rankings.from_orderings(["abc"])
+
+
+def test_weights_follow_their_rows_after_a_sort():
+    frame = pd.DataFrame({"order": [[1, 2], [2, 1], [1, 2]], "n": [5, 100, 1]}).sort_values("n")
+    for rankings in (
+        ps.Rankings.from_orderings(frame["order"], weights=frame["n"]),
+        ps.Rankings.from_orderings(frame["order"], weights=frame["n"][::-1]),
+        ps.Rankings.from_orderings(frame["order"].tolist(), weights=frame["n"]),
+        ps.Rankings.from_ranks(frame["order"].tolist(), weights=frame["n"]),
+    ):
+        assert rankings.weights.tolist() == [1, 5, 100]
+    with pytest.raises(TypeError, match="weights="):
+        ps.Rankings.from_orderings({(1, 2): 70, (2, 1): 30})
+
+
+def test_each_weighted_ranking_is_that_many_clusters():
+    orderings, weights = [list("abc"), list("cba"), list("bac")], [5, 2, 3]
+    weighted = ps.Rankings.from_orderings(orderings, weights=weights)
+    repeated = ps.Rankings.from_orderings(np.repeat(orderings, weights, axis=0))
+    assert_allclose(
+        *(
+            ps.BradleyTerry(data.to_comparisons()).fit(cov_type="cluster", groups="ranking").bse
+            for data in (weighted, repeated)
+        )
+    )
+
+
+def test_held_out_rankings_of_fewer_items_must_say_why():
+    result = ps.PlackettLuce(simulate.rankings("top-k", 4, 50, 0)[0]).fit()
+    with pytest.raises(ValueError, match="unranked="):
+        result.evaluate(ps.Rankings.from_orderings([[0, 1], [1, 0]]))

@@ -136,3 +136,13 @@ def test_two_seeds_agree_on_real_data(shared, name):
     assert one.converged and other.converged
     assert abs(one.llf - other.llf) < 4 * np.hypot(one.llf_se, other.llf_se)
     assert np.sqrt(np.mean(((one.params - other.params) / one.bse) ** 2)) < 0.3
+
+
+def test_an_estimate_that_does_not_exist_is_refused():
+    cyclic = ps.Rankings.from_orderings(map(list, ["abc", "bca", "cab"] * 10 + ["ab", "bc", "ca"]), unranked="absent")
+    with pytest.raises(ps.NoFiniteEstimateError, match="agrees with two of"):
+        ps.BabingtonSmith(cyclic, normalizer="cd").fit()
+    orders = np.argsort(np.random.default_rng(12).random((200, 6)), axis=1)
+    zero_first = ps.Rankings.from_orderings([order for order in orders.tolist() if order.index(0) < order.index(1)])
+    with pytest.raises(ps.NoFiniteEstimateError, match=r"\(0, 1\)"):
+        ps.ContinuumBS(zero_first, normalizer="cd").fit(lam=4).refit()

@@ -127,17 +127,17 @@ def solver(curvature: Curvature, ridge: Floats, space: Subspace) -> Callable[[Fl
     raise np.linalg.LinAlgError("The curvature is not finite.")
 
 
-def null_vector(curvature: Curvature, space: Subspace) -> Floats:
+def null_vector(curvature: Curvature, ridge: Floats, space: Subspace) -> Floats:
     """A direction of the subspace in which the curvature vanishes, scaled by the curvature's diagonal; or nearly zero.
 
     Solving ``curvature x = curvature z`` recovers all of a random z but its part in the null space.
     """
-    diagonal = curvature.diagonal()
+    diagonal = curvature.diagonal() + ridge
     scale = np.sqrt(np.where(diagonal > 0, diagonal, 1))
     probe = space.project(np.random.default_rng(0).standard_normal(space.size) / scale)
-    solve = solver(curvature, 1e-12 * scale**2, space)
+    solve = solver(curvature, ridge + 1e-12 * scale**2, space)
     for _ in range(3):
-        probe = probe - solve(curvature.times(probe), 1e-9)
+        probe = probe - solve(curvature.times(probe) + ridge * probe, 1e-9)
         if np.abs(probe * scale).max() < 1e-5:
             break
     scaled: Floats = probe * scale

@@ -8,9 +8,12 @@ from pairstat.data.terms import Terms
 from pairstat.errors import NoFiniteEstimateError, listing
 
 
-def require_identified(terms: Terms, gram: Curvature) -> None:
-    """Raise if some terms determine another. Free abilities alone are left to the chains of wins."""
-    involved = np.abs(null_vector(gram, Subspace.centring(terms.size, terms.blocks))) > 1e-4
+def require_identified(terms: Terms, gram: Curvature, held: Floats) -> None:
+    """Raise if some terms determine another. Free abilities alone are left to the chains of wins.
+
+    ``held`` is a ridge on the parameters that need no data.
+    """
+    involved = np.abs(null_vector(gram, held, Subspace.centring(terms.size, terms.blocks))) > 1e-4
     names = terms.terms_at(involved)
     if terms.free is not None:
         involved[terms.free] = False

@@ -17,7 +17,7 @@ from pairstat.base import validation
 from pairstat.base.estimate import Estimate, Settings, WarmStart, check_penalty
 from pairstat.base.path import RegularizationPath
 from pairstat.data.observations import Observations
-from pairstat.errors import check_choice, check_count
+from pairstat.errors import check_choice, check_count, listing
 
 if TYPE_CHECKING:
     from pairstat.base.results import Results
@@ -31,7 +31,6 @@ class Model(ABC, Generic[ResultsT]):
     data: Observations
     formula: str | None = None
     _title: ClassVar[str]
-    _has_ridge: ClassVar[bool] = True
     # Cached properties that do not depend on the weights, and so serve every fold and resample.
     _unweighted: ClassVar[tuple[str, ...]] = ()
 
@@ -83,6 +82,10 @@ class Model(ABC, Generic[ResultsT]):
     @abstractmethod
     def _collapsed(self) -> Self:
         """The same likelihood on distinct observations, in an order that the rows' order does not affect."""
+
+    def _has_ridge(self) -> bool:
+        """Whether there are free abilities for a ridge to shrink."""
+        return False
 
     def _reweighted(self, weights: Floats) -> Self:
         """The same model with other weights on its cells."""
@@ -143,8 +146,10 @@ class LikelihoodModel(Model[ResultsT]):
     def _vector(self, params: Any) -> Floats:
         """A user's parameters as an array. A Series of the model's names is matched by name."""
         names = self._names(np.size(params))
-        if isinstance(params, pd.Series) and params.index.is_unique and set(params.index) == set(names):
-            params = params[names]
+        if isinstance(params, pd.Series) and params.index.inferred_type == "string" and params.index.tolist() != names:
+            if missing := [name for name in names if name not in params.index]:
+                raise ValueError(f"params is matched by name, but lacks {listing(missing, 4)}.")
+            params = params[names] if len(params) == len(names) else params
         vector = np.array(params, dtype=np.float64)
         if vector.shape != (len(names),):
             raise ValueError(f"params must be a vector of {len(names):,} values, not of shape {vector.shape}.")

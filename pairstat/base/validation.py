@@ -42,16 +42,18 @@ def cross_validate(
         fold_of = np.asarray(data._group_codes(folds, "folds"))
         if codes is not None and len(np.unique(np.c_[codes, fold_of], axis=0)) > codes.max() + 1:
             raise ValueError("folds splits a group: each of groups must lie in one fold.")
-        examples = data._rows[np.unique(fold_of, return_index=True)[1]]
+        examples = np.unique(fold_of, return_index=True)[1]
         by_row = len(folds) == len(data._source) if pd.api.types.is_list_like(folds) else True
-        given = per_row(data._source, folds, "folds").iloc[examples] if by_row else range(len(examples))
+        given = (
+            per_row(data._source, folds, "folds").iloc[data._rows[examples]] if by_row else np.asarray(folds)[examples]
+        )
         names = labels.as_index(map(labels.clean, given))
         check_count("The number of folds", len(names), 2)
         limits.require(len(names) * len(data._weights), limits.DENSE_CELLS, "folds times rows")
         parts = [np.where(fold_of == index, data._weights, 0.0) for index in range(len(names))]
     options = {"progress": progress, **options} | ({} if groups is None else {"groups": groups})
     rescue = {name: value for name, value in options.items() if name != "firth"} | {"ridge": RESCUE_RIDGE}
-    attempts = [options, rescue] if model._has_ridge else [options]
+    attempts = [options, rescue] if model._has_ridge() else [options]
 
     rows, degenerate, failure = [], 0, None
     with progress_bar("Cross-validating", len(parts), progress) as bar:
@@ -95,7 +97,7 @@ class _Fold:
         try:
             estimate = self.training._solve(settings, self._warm)
         except NoFiniteEstimateError:
-            if not may_rescue or settings.ridge or not self.training._has_ridge:
+            if not may_rescue or settings.ridge or not self.training._has_ridge():
                 return np.inf
             self.rescued = True
             return self.loss(settings, False)

@@ -12,6 +12,7 @@ from pairstat.data.labels import distinct
 from pairstat.errors import listing
 
 _DECIMAL_COMMA = re.compile(r"[+-]?[\d. ]*\d,\d+")
+_UNLABELLED = "pairstat_unlabelled"
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
@@ -20,6 +21,12 @@ def snapshot(data: Any, name: str = "data") -> pd.DataFrame:
     if not isinstance(data, pd.DataFrame):
         raise TypeError(f"{name} must be a pandas DataFrame, not {type(data).__name__}.")
     return data.copy(deep=not _COPIES_ON_WRITE)
+
+
+def unlabelled(frame: pd.DataFrame) -> pd.DataFrame:
+    """Marks a frame whose index is not the user's, so that values for its rows are matched by position."""
+    frame.attrs[_UNLABELLED] = True
+    return frame
 
 
 def has_column(frame: pd.DataFrame, name: Any) -> bool:
@@ -43,8 +50,8 @@ def per_row(frame: pd.DataFrame, given: Any, what: str) -> pd.Series:
         return column(frame, given)
     if np.ndim(given) != 1 or len(given) != len(frame):
         raise ValueError(f"{what} needs one value for each of the {len(frame):,} rows, not {np.size(given):,}.")
-    if not isinstance(given, pd.Series):
-        return pd.Series(given, index=frame.index)
+    if not isinstance(given, pd.Series) or frame.attrs.get(_UNLABELLED):
+        return pd.Series(given.array if isinstance(given, pd.Series) else given, index=frame.index)
     # A Series with the frame's own labels in another order is aligned, as anywhere in pandas.
     reordered = not given.index.equals(frame.index) and given.index.is_unique and frame.index.is_unique
     if reordered and frame.index.isin(given.index).all():

@@ -127,7 +127,7 @@ class Expression:
     def __call__(self, variables: Mapping[str, Any]) -> Any:
         if self.code in variables:
             return variables[self.code]
-        factor, state = patsy.EvalFactor(self.code), dict[str, Any]()
+        factor, state = patsy.EvalFactor(f"({self.code.strip()})"), dict[str, Any]()
         try:
             passes = factor.memorize_passes_needed(state, patsy.EvalEnvironment([self._scope, vars(patsy.builtins)]))
             if self._learned is None:

@@ -76,8 +76,8 @@ def _own_order(columns: Sequence[Any], used: set[Label]) -> list[Label] | None:
 
 
 def identity(label: Label) -> Label:
-    """What the spellings of one item share: they may differ in compatible characters, such as a no-break space, and a
-    whole number is its digits, since one stray word makes a column text. Superscripts and fractions stay as they are."""
+    """What the spellings of one item share. They may differ in compatible characters (a no-break space, but not a
+    superscript); and a whole number is its digits, since one stray word makes a column text."""
     if type(label) is int:
         return str(label)
     if not isinstance(label, str) or unicodedata.is_normalized("NFKC", label):

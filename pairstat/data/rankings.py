@@ -1,7 +1,7 @@
 """Rankings: complete, top-k, tied, or of a subset."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from pairstat._arrays import offsets_of, ranges, sums
 from pairstat._kernels.graphs import number_rows
 from pairstat._typing import Bools, Floats, Ints, Label
 from pairstat.data import labels
-from pairstat.data.columns import column, numbers, read_weights, snapshot
+from pairstat.data.columns import column, numbers, read_weights, snapshot, unlabelled
 from pairstat.data.comparisons import Comparisons
 from pairstat.data.observations import Observations
 from pairstat.errors import check_choice, listing
@@ -66,7 +66,11 @@ class Rankings(Observations):
         source = None
         lengths: Ints
         level: Ints
-        if isinstance(orderings, pd.DataFrame):
+        if isinstance(orderings, Mapping):
+            raise TypeError("For counts by ordering, use from_orderings(list(counts), weights=list(counts.values())).")
+        if isinstance(orderings, pd.Series):
+            source = pd.DataFrame(index=orderings.index)
+        elif isinstance(orderings, pd.DataFrame):
             source = snapshot(orderings)
             is_named = weights is not None and not pd.api.types.is_list_like(weights)
             orderings = (source.drop(columns=[column(source, weights).name]) if is_named else source).to_numpy()
@@ -84,7 +88,7 @@ class Rankings(Observations):
                 unknown = dict.fromkeys(flat[place] for place in np.flatnonzero(entries == labels.UNSEEN))
                 raise ValueError(f"The orderings have labels that are not in items: {listing(unknown)}.")
         if source is None:
-            source = pd.DataFrame(index=pd.RangeIndex(len(lengths)))
+            source = unlabelled(pd.DataFrame(index=pd.RangeIndex(len(lengths))))
         owner = np.repeat(np.arange(len(lengths)), lengths)
         return cls._assemble(source, index, owner, entries, level, read_weights(source, weights), unranked)
 
@@ -102,7 +106,7 @@ class Rankings(Observations):
             False if the highest value is best, as with scores.
         unranked : {"below", "absent"}, optional
         """
-        source = snapshot(pd.DataFrame(table))
+        source = snapshot(table) if isinstance(table, pd.DataFrame) else unlabelled(pd.DataFrame(table))
         frequency = read_weights(source, weights)
         is_named = weights is not None and not pd.api.types.is_list_like(weights)
         table = source.drop(columns=[weights]) if is_named else source
@@ -266,23 +270,29 @@ class Rankings(Observations):
     def to_comparisons(self) -> Comparisons:
         """Every pair whose order a ranking shows, as a contest. A tie shows none.
 
-        The contests of one ranking are not independent: pass ``groups="ranking"`` to a fit for honest errors.
+        The contests of one ranking are not independent: fit with ``cov_type="cluster", groups="ranking"``. That column
+        numbers single rankings, so it is left out if weighted rankings would make more than 20 million contests.
         """
         full = self._completed()
+        copies = np.ceil(full._weights - 1e-9).astype(np.int64)
+        is_single = copies.max() == 1 or copies @ (full._lengths() ** 2 / 2) <= limits.REPEATED_CONTESTS
+        if is_single:
+            last = offsets_of(copies)[1:][copies > 0] - 1
+            weights = np.ones(copies.sum())
+            weights[last] = (full._weights - copies + 1)[copies > 0]
+            full = full._select(np.repeat(np.arange(len(copies)), copies))._reweighted(weights)
         owner = full._owner()
         starts = full._block_starts()
         after = np.append(starts[1:], len(owner))[np.cumsum(~full._tied) - 1]
         beaten = full._offsets[owner + 1] - after
         limits.require(5 * int(beaten.sum()), limits.DENSE_CELLS, "cells in a table of contests")
         winner, loser = np.repeat(np.arange(len(owner)), beaten), ranges(after, beaten)
-        frame = pd.DataFrame(
-            {
-                "winner": pd.Categorical.from_codes(full._entries[winner], self._items),
-                "loser": pd.Categorical.from_codes(full._entries[loser], self._items),
-                "ranking": owner[winner],
-                "weight": self._weights[owner[winner]],
-            }
-        )
+        columns = {
+            "winner": pd.Categorical.from_codes(full._entries[winner], self._items),
+            "loser": pd.Categorical.from_codes(full._entries[loser], self._items),
+            "weight": full._weights[owner[winner]],
+        }
+        frame = pd.DataFrame(columns | ({"ranking": owner[winner]} if is_single else {}))
         return Comparisons.from_frame(frame, pair=("winner", "loser"), weights="weight")
 
     def _lengths(self) -> Ints:

@@ -45,7 +45,7 @@ def deal(weights: Floats, shares: Sequence[float], groups: Ints | None, rng: np.
                 parts.append(drawn.astype(np.float64))
                 left = left - drawn
         else:
-            parts = list(rng.multinomial(left, wanted).T.astype(np.float64))
+            parts = list(rng.multinomial(left, wanted).T.astype(np.float64, order="C"))
         # The lighter observations go first to the parts that the whole ones left short.
         whole = np.array([part.sum() for part in parts])
         short = np.maximum(_sizes(int(whole.sum()) + len(fractional), wanted) - whole, 0)
@@ -61,7 +61,8 @@ def resampler(weights: Floats, groups: Ints | None) -> Callable[[np.random.Gener
     """A function that draws the weights of one bootstrap resample, of observations or of whole groups."""
     if groups is not None:
         groups = occupied(groups, weights)
-        count = int(groups.max()) + 1
+        if (count := int(groups.max()) + 1) < 2:
+            raise ValueError("A bootstrap of groups needs at least two groups.")
         return lambda rng: weights * np.bincount(rng.integers(count, size=count), minlength=count)[groups]
     total = float(weights.sum())
     size = max(round(total), 1)

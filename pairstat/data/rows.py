@@ -21,8 +21,10 @@ def code_in(parsed: Parsed, options: Iterable[Any], columns: set[Any]) -> list[s
     return [code for code in written if isinstance(code, str) and code != ITEM and code not in columns]
 
 
-def evaluate(code: str, scope: Scope, frame: pd.DataFrame, *, as_numbers: bool = False) -> pd.Series:
-    """A column or an expression of columns, missing wherever one of those columns is."""
+def evaluate(
+    code: str, scope: Scope, frame: pd.DataFrame, *, as_numbers: bool = False, masked: bool = True
+) -> pd.Series:
+    """A column or an expression of columns; if ``masked``, missing wherever one of those columns is."""
     if has_column(frame, code):
         return column(frame, code)
     expression = Expression(code, scope)
@@ -39,6 +41,8 @@ def evaluate(code: str, scope: Scope, frame: pd.DataFrame, *, as_numbers: bool =
         }
     value = expression(variables)
     result = per_row(frame, value, repr(code)) if np.ndim(value) else pd.Series(value, index=frame.index)
+    if not masked:
+        return result
     # A comparison with a missing value is False, which would pass for a loss.
     lacking = np.any([values.isna() for values in variables.values()], axis=0)
     return result.astype(object).mask(lacking) if lacking.any() and pd.api.types.is_bool_dtype(result) else result
@@ -48,7 +52,9 @@ def outside_subset(subset: Any, scope: Scope, frame: pd.DataFrame) -> dict[str, 
     """The rows that ``subset`` leaves out, under the reason that a summary gives."""
     if subset is None or (isinstance(subset, str) and subset == LARGEST):
         return {}
-    chosen = evaluate(subset, scope, frame) if isinstance(subset, str) else per_row(frame, subset, "subset")
+    chosen = (
+        evaluate(subset, scope, frame, masked=False) if isinstance(subset, str) else per_row(frame, subset, "subset")
+    )
     if pd.api.types.infer_dtype(chosen) != "boolean":
         raise ValueError(f"subset must be {LARGEST!r}, or give True or False for each row.")
     return {"outside the subset": numbers(chosen, "subset") != 1}

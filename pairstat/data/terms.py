@@ -131,16 +131,19 @@ class Terms:
             values[code], factor.learned_from = factor.learned_from, None
         shared = {code for code in factors if cancels(values[code])}
         present = {frozenset(term) for term in written}
+        of_item = {
+            code for code in factors if set(factors[code].expression.names) & set(variables) <= item_names | {ITEM}
+        }
         terms = []
         for codes_of_term in written:
             names = {name for code in codes_of_term if code != ITEM for name in factors[code].expression.names}
             names &= set(variables)
-            term = Term(codes_of_term, names <= item_names | {ITEM}, bool(names & item_names))
+            term = Term(codes_of_term, set(codes_of_term) <= of_item | {ITEM}, bool(names & item_names))
             if shared.issuperset(codes_of_term):
                 if any(frozenset(codes_of_term) < other for other in present):
                     continue
                 raise ValueError(_cancelling(term.name))
-            _choose_codings(term, factors, values, shared, present)
+            _choose_codings(term, factors, values, shared, of_item, present)
             terms.append(term)
         return cls(items, terms, factors), values
 
@@ -260,6 +263,7 @@ def _choose_codings(
     factors: Mapping[str, Factor],
     values: Mapping[str, Any],
     shared: set[str],
+    of_item: set[str],
     present: set[frozenset[str]],
 ) -> None:
     """A categorical loses a level when the term without it is in the model, or cancels as an intercept does."""
@@ -275,11 +279,13 @@ def _choose_codings(
             pieces.append([code] if width == 1 else [f"{code}[{index}]" for index in range(width)])
             all_full = False
         else:
-            full = not (code in shared or rest in present or rest <= shared)
+            # Free abilities hold whatever depends on the item alone.
+            is_held = code in shared and bool(rest & of_item) and rest - of_item | {ITEM} in present
+            full = not (is_held or rest in present or rest <= shared)
             term.codings[code], suffixes = factors[code].coding(full)
             pieces.append([code + suffix for suffix in suffixes])
             all_full &= full
-    term.skipped = int(all_full)
+    term.skipped = int(all_full and shared.isdisjoint(term.factors))
     for parts in list(itertools.product(*pieces))[term.skipped :]:
         at = parts.index(None) if term.by_item else len(parts)
         before, after = ":".join([*parts[:at], "item["]), ":".join(["]", *parts[at + 1 :]])

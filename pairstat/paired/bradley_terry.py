@@ -112,7 +112,10 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
         return self._evaluate(params)[:2]
 
     def _ridge(self, settings: Settings) -> Floats:
-        return ridge_on(self._terms, self._linear_space.size, settings.ridge)
+        return ridge_on(self._terms, self._linear_space.size, settings.ridge) + self._idle_ridge
+
+    def _has_ridge(self) -> bool:
+        return self._terms.free is not None
 
     def _information(self, params: Floats) -> ContestCurvature:
         """The expected information for two outcomes and the observed for three, as in R."""
@@ -121,7 +124,7 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
 
     def _effective_df(self, params: Floats, settings: Settings) -> float:
         space = self._linear_space
-        if not settings.ridge:
+        if not self._ridge(settings).any():
             return space.dimension
         return space.dimension - shrinkage(self._information(params), self._ridge(settings), space)
 

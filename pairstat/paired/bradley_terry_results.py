@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pairstat._solvers.linear import Subspace
+from pairstat._solvers.linear import Subspace, solver
 from pairstat._typing import Floats, Ints
 from pairstat.base.abilities import AbilityResults
 from pairstat.base.hypotheses import critical_value
@@ -15,6 +15,7 @@ from pairstat.base.summary import Table
 from pairstat.data.design import Design
 from pairstat.data.terms import ItemTable, Terms
 from pairstat.errors import check_choice
+from pairstat.paired.family import ContestCurvature
 from pairstat.paired.model import Contests, tallied
 from pairstat.paired.results import OUTCOMES, SHARES, PairedResults, spread_out
 
@@ -141,7 +142,17 @@ class BradleyTerryResults(PairedResults, AbilityResults):
         return self.model._effective_df(self._estimate.params, self._settings)
 
     def _can_contain(self, restricted: LikelihoodResults) -> bool:
-        return isinstance(restricted, BradleyTerryResults) and restricted.model._family == self.model._family
+        if not isinstance(restricted, BradleyTerryResults) or restricted.model._family != self.model._family:
+            return False
+        own, other = self.model._cells(), restricted.model._cells()
+        if not (np.array_equal(own.first, other.first) and np.array_equal(own.second, other.second)):
+            # The rows are in another order, so they cannot be set side by side.
+            return True
+        # The restricted fit's margins must be a combination of this model's columns.
+        margins, ones, size = restricted._margins(other), np.ones((2, len(own.first))), own.design.size
+        gram, space = ContestCurvature(own.design, ones), Subspace.centring(size, self.model._terms.blocks)
+        nearest = solver(gram, 1e-12 * gram.diagonal(), space)(own.design.transpose_times(margins), 1e-8)
+        return bool(np.linalg.norm(own.design @ nearest - margins) <= 1e-5 * np.linalg.norm(margins))
 
     def _is_log_odds(self) -> bool:
         return self.model.link == "logit"

@@ -20,6 +20,10 @@ from pairstat.paired.model import Contests
 
 # It keeps an unbeaten item's ability finite, and hardly moves the others.
 _RIDGE = 0.01
+# Past this many games, redrawing them one by one is slow.
+_MANY_GAMES = 100_000
+# The information at which an ability is sure enough to draw from.
+_SURE = 10
 # Between the data and a draw, each game is reversed about twice this many times.
 _SWEEPS = 1.5
 
@@ -80,7 +84,7 @@ def _conditional_draws(pairs: Contests, wins: Floats, games: Floats, rng: np.ran
         pieces = [min(20_000, moves - done) for done in range(0, moves, 20_000)]
         return sum(reverse_cycles(offsets, state[0], state[1], piece, int(rng.integers(2**63))) for piece in pieces)
 
-    moves = int(_SWEEPS * len(order) * 200 / run(hub.copy(), 200)) + 20
+    moves = int(_SWEEPS * min(len(order), max(3 * _MANY_GAMES, 20 * len(wins))) * 200 / run(hub.copy(), 200)) + 20
     run(hub, moves)
 
     def draw() -> Floats:
@@ -105,7 +109,8 @@ def against_bradley_terry(
     with serial_blas(), progress_bar("Drawing", n_draws, progress) as bar:
         chances = _expected(model, wins, games)
         statistic = _statistic(pairs, games, chances)
-        is_heavy = games.sum() > max(100_000, 20 * len(games))
+        information = pairs.design.gram_diagonal(games * chances * (1 - chances))
+        is_heavy = games.sum() > max(_MANY_GAMES, 20 * len(games)) and information[information > 0].min() > _SURE
         if not is_heavy:
             limits.require(games.sum(), limits.DENSE_CELLS // 4, "games to redraw")
             draw = _conditional_draws(pairs, wins, games, rng)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from pairstat._arrays import sums
 from pairstat._kernels.contests import tally
 from pairstat._solvers.linear import Subspace
 from pairstat._typing import Floats, Ints, Label
@@ -152,7 +153,9 @@ class PairedModel(Model[ResultsT]):
     def _is_identified(self) -> bool:
         def require(design: Design, counts: Floats) -> None:
             played = np.asarray(counts.any(axis=0), dtype=np.float64)
-            require_identified(self._terms, ContestCurvature(design, np.array([played, played])))
+            require_identified(
+                self._terms, ContestCurvature(design, np.array([played, played])), self._idle_ridge[: design.size]
+            )
 
         if not self._terms.is_plain:
             if self._sample is not None:
@@ -161,6 +164,17 @@ class PairedModel(Model[ResultsT]):
                     return True
             require(self._contests.design, self._counts)
         return True
+
+    @cached_property
+    def _idle_ridge(self) -> Floats:
+        """A fold or a resample may leave an item without a contest. This holds its effects at zero, the average."""
+        ridge = np.zeros(self._linear_space.size)
+        if effects := [block for block in self._terms.blocks if block != self._terms.free]:
+            games, size = self._counts.sum(axis=0), len(self.items)
+            is_idle = sums(self._contests.first, games, size) + sums(self._contests.second, games, size) == 0
+            for block in effects:
+                ridge[block] = is_idle * self.data.nobs / size
+        return ridge
 
     @cached_property
     def _sample(self) -> tuple[Design, Floats] | None:

@@ -67,7 +67,6 @@ class NaiveWinRate(PairedModel[NaiveResults]):
     """
 
     _title = "Naive win rates"
-    _has_ridge = False
 
     def fit(self, *, groups: Any = None, rng: Seed = 0, progress: bool = True) -> NaiveResults:
         """Count. The options have no effect; they let one script serve every model."""

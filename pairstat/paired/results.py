@@ -189,7 +189,11 @@ class PairedResults(Results):
             kept = (held_out._weights > 0) & ~lacking(held_out._source, columns)[held_out._rows]
             if not kept.any():
                 raise ValueError(f"No held-out contest has values of {listing(columns)}.")
-            return held_out._select(kept)
+            data = held_out._select(kept)
+            if data._pair != own._pair[::-1]:
+                return data
+            # Values for each side follow the columns, not their order.
+            return data._replaced(_first=data._second, _second=data._first, _share=1 - data._share)
         frame = snapshot(held_out, "held_out")
         weights = own._weights_column if has_column(frame, own._weights_column) else None
         return Comparisons._read(

@@ -51,7 +51,7 @@ class BabingtonSmith(FamilyModel[BabingtonSmithResults]):
     """
 
     _title = "Babington Smith model"
-    _has_ridge = _takes_covariates = False
+    _takes_covariates = False
 
     def fit(
         self,
@@ -64,11 +64,6 @@ class BabingtonSmith(FamilyModel[BabingtonSmithResults]):
     ) -> BabingtonSmithResults:
         """Maximise the likelihood. ``precision`` is as in `ContinuumBS.fit`, and the rest as in `BradleyTerry.fit`."""
         return self._fit(Settings.of(rng, precision=precision, cov_type=cov_type, groups=groups, progress=progress))
-
-    def hessian(self, params: Any) -> Floats:
-        """The second derivatives of `loglike`."""
-        theta, skipped = self._layout.theta(self._to_layout(self._vector(params))), self._layout.n_linear
-        return -self._information(self._layout, theta, Settings())[skipped:, skipped:]
 
     def _pairs(self) -> tuple[Ints, Ints]:
         first, second = np.triu_indices(len(self.items), 1)

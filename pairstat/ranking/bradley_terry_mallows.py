@@ -31,7 +31,7 @@ class BradleyTerryMallowsResults(FamilyResults, RankedAbilityResults):
         return self._ridge_df() if self.ridge else self._space().dimension
 
     def _can_contain(self, restricted: LikelihoodResults) -> bool:
-        return isinstance(restricted, BradleyTerryMallowsResults)
+        return isinstance(restricted, BradleyTerryMallowsResults) and self.model._spans(restricted.model)
 
     def _body(self, alpha: float, max_rows: int | None) -> tuple[list[Table], list[str]]:
         tables, notes = self._ability_tables(alpha, max_rows)
@@ -70,10 +70,6 @@ class BradleyTerryMallows(FamilyModel[BradleyTerryMallowsResults], RidgeModel[Br
         """Maximise the likelihood. ``precision`` is as in `ContinuumBS.fit`, and the rest as in `BradleyTerry.fit`."""
         options = {"cov_type": cov_type, "groups": groups, "progress": progress}
         return self._fit(Settings.of(rng, ridge=ridge, precision=precision, **options))
-
-    def hessian(self, params: Any) -> Floats:
-        """The second derivatives of `loglike`."""
-        return -self._information(self._layout, self._layout.theta(self._vector(params)), Settings())
 
     def _pairs(self) -> tuple[Ints, Ints]:
         return np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64)

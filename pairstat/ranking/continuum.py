@@ -123,7 +123,9 @@ class ContinuumBS(FamilyModel[ContinuumResults]):
 
     def _require_estimate(self, settings: Settings) -> None:
         super()._require_estimate(settings)
-        if not settings.lam and self._selected is None and (error := self._why_no_free_theta()) is not None:
+        # Under the constraint, a selected pair cannot move alone.
+        is_free = True if self._selected is None else self._selected & (self._runs is None)
+        if not settings.lam and (error := self._why_no_free_theta(is_free)) is not None:
             raise error
 
     def _grid(self, name: str, settings: Settings, count: int | None) -> Floats:

@@ -111,10 +111,18 @@ class ContinuumResults(FamilyResults, RankedAbilityResults):
         rows = linalg.block_diag(on_alpha, on_gamma)
         return Subspace(linalg.orth(rows.T).T if rows.size else rows)
 
+    def _free_pairs(self) -> set[frozenset[Any]]:
+        layout, items = self._inference_layout(), self.model.items
+        return set(map(frozenset, zip(items[layout.first], items[layout.second], strict=True)))
+
     def _can_contain(self, restricted: LikelihoodResults) -> bool:
-        if isinstance(restricted, ContinuumResults):
-            return not (restricted._free & ~self._free).any()
-        return isinstance(restricted, BradleyTerryMallowsResults)
+        if not isinstance(restricted, ContinuumResults):
+            return isinstance(restricted, BradleyTerryMallowsResults) and self.model._spans(restricted.model)
+        own, other, pairs = self.model, restricted.model, restricted._free_pairs()
+        is_as_bound = (
+            own.constraint is None or not pairs or (other.constraint is not None and own.items.equals(other.items))
+        )
+        return is_as_bound and pairs <= self._free_pairs() and own._spans(other)
 
     def _selectable(self) -> Bools:
         return np.arange(len(self._estimate.params)) >= self.model._layout.n_linear

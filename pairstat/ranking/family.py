@@ -12,13 +12,14 @@ from pairstat._solvers.admm import admm
 from pairstat._solvers.lasso import Lasso, PairLayout, PairMetric
 from pairstat._solvers.proximal import Point, minimize, new_secants
 from pairstat._solvers.stochastic import Quadratic, average
-from pairstat._typing import Floats, Ints
+from pairstat._typing import Bools, Floats, Ints
 from pairstat.base.estimate import Estimate, Settings, WarmStart
 from pairstat.base.existence import ridge_on, separation
 from pairstat.base.model import ResultsT
 from pairstat.data.rankings import Rankings
-from pairstat.errors import NoFiniteEstimateError, listing
+from pairstat.errors import NoFiniteEstimateError
 from pairstat.ranking.annealing import DEFAULT_PRECISION, check_precision
+from pairstat.ranking.existence import why_not_finite
 from pairstat.ranking.information import information, local_curvature
 from pairstat.ranking.likelihood import Likelihood
 from pairstat.ranking.model import RankingModel
@@ -28,6 +29,8 @@ from pairstat.ranking.sets import Statistics
 
 # The optimality conditions hold to this share of each parameter's information.
 _TOLERANCE = 2e-8
+# Without a penalty, a sampled γ past this size may be on its way to infinity.
+_LARGEST_SAMPLED = 4.0
 # A threshold that no score reaches, which holds its γ at zero.
 FIXED = 1e100
 
@@ -66,6 +69,12 @@ class FamilyModel(RankingModel[ResultsT]):
     @cached_property
     def _layout(self) -> PairLayout:
         return PairLayout(len(self.items), self._loadings, *self._pairs())
+
+    def hessian(self, params: Any) -> Floats:
+        """The second derivatives of `loglike`."""
+        vector = self._vector(params)
+        theta = self._layout.theta(self._to_layout(vector))
+        return -self._information(self._layout, theta, Settings())[-len(vector) :, -len(vector) :]
 
     def _pairs(self) -> tuple[Ints, Ints]:
         """The pairs that have a γ, first < second, sorted by second."""
@@ -124,33 +133,13 @@ class FamilyModel(RankingModel[ResultsT]):
 
     def _require_estimate(self, settings: Settings) -> None:
         ridge_on(self._terms, self._terms.size, settings.ridge)
-        self._require_identified()
+        self._require_finite_covariates()
         if self._loadings is None and not settings.ridge:
             self._require_chains_of_wins(*np.nonzero(self._likelihood.before))
 
-    def _why_no_free_theta(self) -> NoFiniteEstimateError | None:
-        """What rules out a finite estimate with every pair free, among the conditions that are quick to check."""
-        likelihood, items = self._likelihood, self.items
-        before, lead = likelihood.before, "The Babington Smith estimate does not exist"
-        remedy = "ContinuumBS(...).fit() penalises the pairs, and BradleyTerryMallows has none."
-        first, second = np.nonzero(
-            (before == 0) & (likelihood.offered.T) & ((before.T > 0) | np.tri(len(items), dtype=bool))
-        )
-        if len(first):
-            pairs = list(zip(items[second].tolist(), items[first].tolist(), strict=True))
-            lead = "The Babington Smith estimate may not exist" if self.data._tied.any() else lead
-            message = f"{lead}: in these pairs the second item was never seen before the first: {listing(pairs, 5)}."
-            return NoFiniteEstimateError(f"{message} {remedy}", {"pairs": pairs})
-        if len(likelihood.sets) == 1 and likelihood.sets.sizes[0] == len(items):
-            share = before / -likelihood.sets.counts[0]
-            for item, (ahead, behind) in enumerate(zip(share, share.T, strict=True)):
-                if len(tight := np.argwhere(ahead[:, None] + share + behind > 2 - 1e-12)):
-                    a, b, c = items[[item, *tight[0]]].tolist()
-                    message = (
-                        f"{lead}: every ranking agrees with two of {a!r} > {b!r}, {b!r} > {c!r} and {c!r} > {a!r}."
-                    )
-                    return NoFiniteEstimateError(f"{message} {remedy}", {"pairs": [(a, b), (b, c), (c, a)]})
-        return None
+    def _why_no_free_theta(self, is_free: Bools | bool = True) -> NoFiniteEstimateError | None:
+        square = self._layout.square(is_free * np.ones(len(self._layout.first))) != 0
+        return why_not_finite(self._likelihood, self.items, square, bool(self.data._tied.any()))
 
     def _solve(self, settings: Settings, warm: WarmStart) -> Estimate:
         self._require_estimate(settings)
@@ -192,7 +181,7 @@ class FamilyModel(RankingModel[ResultsT]):
 
         point = run.point or Point(start, *function(start))
         tolerance = self._tolerance(run.metric.diagonal(), settings)
-        if self._loadings is None and lasso.thresholds.all():
+        if lasso.thresholds.all():
             return solve(point, tolerance)
         # Towards a finite optimum the last digits of the gradient move θ very little. Towards infinity they do not.
         rough = minimize(function, lasso, point, 1e3 * tolerance, run.secants, 1_500)
@@ -204,10 +193,6 @@ class FamilyModel(RankingModel[ResultsT]):
 
     def _divergence(self, escape: Floats) -> NoFiniteEstimateError:
         layout = self._layout
-        if self._loadings is not None and not np.abs(escape[layout.n_linear :]).max(initial=0) > 0.1:
-            return separation(
-                self._terms.names(), escape[: layout.n_linear] * np.ptp(self._loadings, axis=0), "Drop a term."
-            )
         moved = layout.theta(escape)[layout.first, layout.second]
         error = separation(
             self._pair_names("theta", layout.first, layout.second), moved, "Use a positive lam in ContinuumBS."
@@ -244,6 +229,9 @@ class FamilyModel(RankingModel[ResultsT]):
         if not found.converged:
             trouble = f"after {sampler.sweeps - sweeps:,} sweeps the Monte Carlo error is {found.error:.2g} standard "
             trouble += "errors, so the chains may mix poorly"
+        is_unpenalised = self._lasso(warm.state.metric, settings).thresholds == 0
+        if np.abs(found.x[layout.n_linear :] * is_unpenalised).max(initial=0) > _LARGEST_SAMPLED:
+            trouble = "an unpenalised pair's weight is so large that sampling cannot tell it from an infinite one"
         if not settings.tuning:
             theta = layout.theta(found.x)
             details["log_z"] = sampler.log_z(theta, is_settled=True, effort=2 if warm.is_last else found.averaged)

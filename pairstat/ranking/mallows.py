@@ -118,7 +118,7 @@ class Mallows(RankingModel[MallowsResults]):
     """
 
     _title = "Mallows model"
-    _has_ridge = _takes_covariates = False
+    _takes_covariates = False
     _unweighted = ("_statistics",)
 
     def __init__(self, rankings: Rankings) -> None:

@@ -1,5 +1,6 @@
 """What the ranking models share."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -7,9 +8,9 @@ import pandas as pd
 
 from pairstat._solvers.linear import DenseCurvature
 from pairstat._typing import Floats, Ints, Label
-from pairstat.base.existence import require_identified
+from pairstat.base.existence import require_identified, separation
 from pairstat.base.model import LikelihoodModel, ResultsT
-from pairstat.data import ranking_formula
+from pairstat.data import labels, ranking_formula
 from pairstat.data.expressions import Scope, parse
 from pairstat.data.graph import require_chains_of_wins
 from pairstat.data.rankings import Rankings
@@ -88,14 +89,44 @@ class RankingModel(LikelihoodModel[ResultsT]):
                 raise ValueError("In a ranking model 'item' must stand alone, or give way to item covariates.")
         return model
 
+    def _has_ridge(self) -> bool:
+        return self._takes_covariates and self._loadings is None
+
+    @cached_property
+    def _differences(self) -> Floats:
+        """The covariates of an item less those of one seen straight after it, in units of their range."""
+        assert self._loadings is not None
+        size, (winners, losers) = len(self.items), self.data._edges(ties=False)
+        winners, losers = np.divmod(np.unique(winners.astype(np.int64) * size + losers), size)
+        return np.asarray(
+            (self._loadings[winners] - self._loadings[losers]) / (np.ptp(self._loadings, axis=0) + 1e-300)
+        )
+
     def _require_identified(self) -> None:
-        """Covariates must differ, independently of each other, between items that were seen in order."""
+        require_identified(
+            self._terms, DenseCurvature(self._differences.T @ self._differences), np.zeros(self._terms.size)
+        )
+
+    def _require_finite_covariates(self) -> None:
+        """The likelihood rises for ever along any combination of covariates that no ranking contradicts."""
         if self._loadings is not None:
-            size = len(self.items)
-            winners, losers = self.data._edges(ties=False)
-            winners, losers = np.divmod(np.unique(winners.astype(np.int64) * size + losers), size)
-            differences = self._loadings[winners] - self._loadings[losers]
-            require_identified(self._terms, DenseCurvature(differences.T @ differences))
+            from scipy import optimize
+
+            self._require_identified()
+            rows = self._differences
+            best = optimize.linprog(-rows.sum(axis=0), A_ub=-rows, b_ub=np.zeros(len(rows)), bounds=(-1, 1))
+            if best.fun < -1e-5:
+                raise separation(self._terms.names(), best.x, "Drop a term.")
+
+    def _spans(self, other: "RankingModel[Any]") -> bool:
+        """Whether these terms can give the items any abilities that the other model's can."""
+        if self._loadings is None or other._loadings is None:
+            return self._loadings is None
+        own = np.column_stack([self._loadings, np.ones(len(self.items))])
+        theirs = other._loadings[labels.look_up(self.items, other.items)]
+        return bool(
+            np.allclose(own @ np.linalg.lstsq(own, theirs, rcond=None)[0], theirs, atol=1e-7 * np.abs(theirs).max())
+        )
 
     def _require_chains_of_wins(self, winners: Ints, losers: Ints) -> None:
         has_ties = self.data._tied.any()

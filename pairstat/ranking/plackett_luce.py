@@ -12,7 +12,7 @@ from pairstat._solvers.linear import DENSE_SIZE, Curvature, DenseCurvature, Subs
 from pairstat._solvers.newton import newton
 from pairstat._typing import Floats, Ints
 from pairstat.base.estimate import Estimate, Settings, WarmStart
-from pairstat.base.existence import ridge_on, separation
+from pairstat.base.existence import ridge_on
 from pairstat.base.inference import LikelihoodResults, Scores
 from pairstat.base.model import RidgeModel
 from pairstat.base.summary import Table
@@ -78,7 +78,7 @@ class PlackettLuceResults(RankedAbilityResults):
         )
 
     def _can_contain(self, restricted: LikelihoodResults) -> bool:
-        return isinstance(restricted, PlackettLuceResults)
+        return isinstance(restricted, PlackettLuceResults) and self.model._spans(restricted.model)
 
     def _body(self, alpha: float, max_rows: int | None) -> tuple[list[Table], list[str]]:
         tables, notes = self._ability_tables(alpha, max_rows)
@@ -160,13 +160,11 @@ class PlackettLuce(RankingModel[PlackettLuceResults], RidgeModel[PlackettLuceRes
 
     def _solve(self, settings: Settings, warm: WarmStart) -> Estimate:
         ridge = self._ridge(settings)
-        self._require_identified()
+        self._require_finite_covariates()
         if self._loadings is None and not settings.ridge:
             self._require_chains_of_wins(*self._choices.rankings._reweighted(self._weights)._edges(ties=False))
         start = np.zeros(self._terms.size) if warm.params is None else warm.params
         found = newton(self._evaluate, start, ridge, self._space, self.data._lightest)
-        if self._loadings is not None and np.ptp(self._loadings @ found.last_step) > 0.1:
-            raise separation(self._names(), found.last_step * np.ptp(self._loadings, axis=0), "Drop a term.")
         return Estimate(found.x, found.value, found.converged, found.iterations)
 
     def _results(self, estimate: Estimate, settings: Settings) -> PlackettLuceResults:

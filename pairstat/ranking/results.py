@@ -62,7 +62,7 @@ class RankingResults(LikelihoodResults):
     def _held_out(self, held_out: Any) -> Rankings:
         if not isinstance(held_out, Rankings):
             raise TypeError(f"Held-out data must be Rankings, not {type(held_out).__name__}.")
-        return held_out._replaced(_unranked=held_out._unranked or self.model.data._unranked)._aligned(self.model.items)
+        return held_out._aligned(self.model.items)
 
     def _description(self) -> list[tuple[str, Any]]:
         return [("Rankings", self.model.data._kind()), *self._covariance_entry()]

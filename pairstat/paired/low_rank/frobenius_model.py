@@ -19,7 +19,7 @@ class FrobeniusModel(LowRankModel[ResultsT]):
 
     _has_strengths = False
 
-    def _shrinks_strengths(self) -> bool:
+    def _has_ridge(self) -> bool:
         return True
 
     def _checked(self, settings: Settings) -> Settings:
@@ -52,10 +52,10 @@ class FrobeniusModel(LowRankModel[ResultsT]):
         return self._params(gradient.but(sigma=4 * gradient.sigma))
 
     def _problem(self, settings: Settings) -> Problem:
-        first, no_ridge = settings.triple[0] if settings.triple else 1.0, np.zeros(self._terms.size)
+        first = settings.triple[0] if settings.triple else 1.0
         # The shortest Σ′ is Σ / 2.
         norms = (settings.lam / first / 2, settings.ridge / first)
-        return Problem(self._likelihood, self._linear_space, self._estimated, no_ridge, first, norms)
+        return Problem(self._likelihood, self._linear_space, self._estimated, self._idle_ridge, first, norms)
 
     @cached_property
     def _strengths(self) -> Matchups:
@@ -73,7 +73,9 @@ class FrobeniusModel(LowRankModel[ResultsT]):
     def _nuclear_fits(self) -> tuple[float, list[Matchups]]:
         """A λ, and nuclear fits at it to start from. All-zero is always a local optimum, so these are well past it."""
         lam = self._first_lam(self._strengths)[0] / 3
-        problem = Problem(self._likelihood, self._linear_space, self._estimated | True, ~self._estimated * 1.0, lam)
+        problem = Problem(
+            self._likelihood, self._linear_space, self._estimated | True, ~self._estimated + self._idle_ridge, lam
+        )
         # Two columns hold either strengths or a plane, and both are tried.
         counts = (0, 1) if self.dim == 2 else ((self.dim - 1) // 2,)
         return lam, [self._planes.solve(problem, self._strengths, count, quasi_newton, 1e-7)[0] for count in counts]
@@ -100,6 +102,19 @@ class FrobeniusModel(LowRankModel[ResultsT]):
     def _patience(self, name: str, rule: str) -> int | None:
         return 3
 
+    def _strengths_differ(self) -> bool:
+        """Whether the score test of equal strengths is two standard deviations above its mean."""
+        if self._terms.free is None:
+            return False
+        likelihood = self._likelihood
+        slopes, weights = likelihood(self._without_interaction(0.0))[1]
+        scores, variances = (
+            likelihood.totals(likelihood.by_pair(values, signed=sign < 0), sign)
+            for values, sign in ((slopes, -1.0), (weights, 1.0))
+        )
+        squares = scores[variances > 0] ** 2 / variances[variances > 0]
+        return bool(squares.sum() > len(squares) + 2 * np.sqrt(2 * len(squares)))
+
     def _grid(self, name: str, settings: Settings, count: int | None) -> Floats:
         """The penalty is about the root of the product times the size of what it shrinks.
 
@@ -110,7 +125,17 @@ class FrobeniusModel(LowRankModel[ResultsT]):
             size = float(np.abs(at.own).sum())
             slope = likelihood(self._strengths)[1][1].sum() * 2 * size / len(self.items) ** 2
             top = 20 * size * max(float(slope), 1.0) ** 2
-            return np.geomspace(top, min(top, size) / 1e3, count or 25)
+            grid = np.geomspace(top, min(top, size) / 1e3, count or 25)
+            if self._strengths_differ():
+                # On little data the first fit past the jump overfits, and a rule could prefer to have no strengths.
+                while (
+                    len(grid) > 1
+                    and not self._matchups(
+                        self._solve(Settings(lam=np.inf, ridge=grid[0], tuning=True), WarmStart()).params
+                    ).gamma.any()
+                ):
+                    grid = grid[1:]
+            return grid
         lam, fits = self._nuclear_fits
         top = 10 * max(float(np.sum(fits[-1].embedding ** 2)), 1e-3) * lam**2
         return np.geomspace(top, top / 1e4, count or 16)

@@ -90,13 +90,13 @@ class LowRankModel(PairedModel[ResultsT], LikelihoodModel[ResultsT]):
     def _checked(self, settings: Settings) -> Settings:
         check_choice("method", settings.method, (None, "sgd"))
         settings = super()._checked(settings.but(lam=check_penalty("lam", settings.lam)))
-        if self._shrinks_strengths():
+        if self._has_ridge():
             return settings
         if not isinstance(settings.ridge, str) and settings.ridge:
             raise ValueError("The ridge shrinks free strengths, but this model has none.")
         return settings.but(ridge=0.0)
 
-    def _shrinks_strengths(self) -> bool:
+    def _has_ridge(self) -> bool:
         return self._has_strengths and self._terms.free is not None
 
     def _with_dim_chosen(self, settings: Settings) -> Self:
@@ -181,7 +181,7 @@ class LowRankModel(PairedModel[ResultsT], LikelihoodModel[ResultsT]):
         return self._likelihood(self._matchups(estimate.params))[0]
 
     def _problem(self, settings: Settings) -> Problem:
-        ridge = ridge_on(self._terms, self._terms.size, settings.ridge)
+        ridge = ridge_on(self._terms, self._terms.size, settings.ridge) + self._idle_ridge
         lam = min(settings.lam, 1e100)
         return Problem(self._likelihood, self._linear_space, self._estimated, ridge, lam)
 

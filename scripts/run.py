@@ -24,14 +24,15 @@ def install(extra: str) -> None:
     """Build and install pairstat, unless the dependencies and the kernels are as they were."""
     sources = [ROOT / "pyproject.toml", ROOT / "setup.py", *sorted(ROOT.glob("pairstat/_kernels/*.p[xy][dx]"))]
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
-    stamp = FOLDER / f"installed-{extra}"
+    stamp, pip = FOLDER / "built", [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     if not PYTHON.exists():
         venv.create(FOLDER, with_pip=True)
     if not (stamp.exists() and stamp.read_text() == digest):
-        print("Building pairstat in .venv, which takes a minute or two.", flush=True)
-        command = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--editable", f".[{extra}]"]
-        subprocess.run([PYTHON, *command], cwd=ROOT, check=True)
+        print("Building pairstat in .venv, which takes a minute or so.", flush=True)
+        subprocess.run([*pip, "--editable", "."], cwd=ROOT, check=True)
         stamp.write_text(digest)
+    # The build above satisfies this name, so pip adds the extra's dependencies and nothing else.
+    subprocess.run([*pip, f"pairstat[{extra}]"], check=True)
 
 
 def main() -> int | str:

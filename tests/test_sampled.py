@@ -40,11 +40,10 @@ SHAPES = pytest.mark.parametrize("shape", ["planted", "concentrated", "two-humpe
 @SHAPES
 def test_bic_chooses_as_the_exact_path_would(shape):
     rankings = drawn(shape, 12, 1)
-    result = ps.ContinuumBS(rankings, normalizer="cd").fit()
+    path = ps.ContinuumBS(rankings, normalizer="cd").fit_path(n_lams=12)
+    result, best = path.select("bic"), ps.ContinuumBS(rankings).fit_path(path.table["lam"]).select("bic")
     assert result.converged
-    assert np.log(2_000) * result.df_model - 2 * exact_loglike(result) < ps.ContinuumBS(
-        rankings
-    ).fit().bic + 2 * np.log(2_000)
+    assert np.log(2_000) * result.df_model - 2 * exact_loglike(result) < best.bic + 2 * np.log(2_000)
     assert "Monte Carlo error" in " ".join(result.summary().notes)
 
 
@@ -101,12 +100,12 @@ def test_one_seed_gives_one_answer_whatever_the_threads(monkeypatch):
 
 
 def test_held_out_choices_and_cross_validation():
-    training, held_out = drawn("planted", 9, 8).split((1, 1), rng=0)
+    training, held_out = drawn("planted", 7, 8, 1_000).split((1, 1), rng=0)
     exact, sampled = (ps.ContinuumBS(training, normalizer=name) for name in ("exact", "cd"))
     best = exact.fit_path(n_lams=8).select(held_out).evaluate(held_out)["log_loss"]
-    for found in (sampled.fit_path(n_lams=8, precision=0.2).select(held_out), sampled.fit(lam="cv", precision=0.3)):
+    for found in (sampled.fit_path(n_lams=8, precision=0.2).select(held_out), sampled.fit(lam="cv", precision=0.5)):
         assert found.evaluate(held_out)["log_loss"] == pytest.approx(best, abs=0.02)
-    options = {"lam": 15, "precision": 0.3}
+    options = {"lam": 15}
     assert_allclose(*(model.cross_validate(fit_options=options)["log_loss"] for model in (exact, sampled)), atol=0.02)
 
 

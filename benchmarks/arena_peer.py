@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,7 @@ def fit():
     return dict(zip(found["competitors"], np.asarray(found["ratings"]).tolist(), strict=True))
 
 
-# The first call compiles, and is not counted.
-fit()
-print(json.dumps(timed(fit)))
+start = time.perf_counter()
+ratings = fit()
+first = time.perf_counter() - start
+print(json.dumps({"first call": first, "compiled": timed(fit)[0], "ratings": ratings}))

@@ -1,6 +1,6 @@
 """pairstat beside a peer or a baseline. A race takes a generator, and gives both calls and a check of the answers."""
 
-import functools
+import compileall
 import importlib
 import json
 import os
@@ -10,6 +10,7 @@ import tempfile
 import venv
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -43,11 +44,11 @@ def spread_of_difference(ours, theirs):
     return float(np.ptp(ours - theirs.loc[ours.index]))
 
 
-def abilities(size, count, rng):
+def abilities(size, count, rng, method=None):
     evalica, frame = peer("evalica"), workloads.battles(size, count, rng)
     winners = [evalica.Winner.X if side == PAIR[0] else evalica.Winner.Y for side in frame["winner"]]
     return Race(
-        lambda: ps.BradleyTerry(workloads.comparisons(frame)).fit().abilities(method=None)["ability"],
+        lambda: ps.BradleyTerry(workloads.comparisons(frame)).fit().abilities(method=method)["ability"],
         lambda: timed(lambda: evalica.bradley_terry(frame[PAIR[0]], frame[PAIR[1]], winners).scores),
         # evalica stops after 100 sweeps, short of the optimum for the most extreme items.
         lambda ours, theirs: float(np.median(np.abs((gap := ours - np.log(theirs)) - gap.median()))),
@@ -66,7 +67,7 @@ def arena_python():
     return python
 
 
-def sandwich(style, rng):
+def sandwich(style, call, rng):
     python, frame = arena_python(), workloads.battles(200, 2_000_000, rng, style=style)
     sided = {f"style_{name}": (name, 0) for name in STYLE if style}
     formula = " + ".join(["winner ~ item", *sided])
@@ -74,7 +75,8 @@ def sandwich(style, rng):
     def theirs():
         with tempfile.TemporaryDirectory() as folder:
             frame.to_csv(file := Path(folder) / "battles.csv", index=False)
-            return json.loads(subprocess.check_output([python, Path(__file__).with_name("arena_peer.py"), file]))
+            found = json.loads(subprocess.check_output([python, Path(__file__).with_name("arena_peer.py"), file]))
+        return found[call], found["ratings"]
 
     return Race(
         lambda: (
@@ -193,6 +195,7 @@ def importing(rng):
     def python(code):
         return subprocess.run([sys.executable, "-P", "-c", code]).returncode
 
+    compileall.compile_dir(Path(ps.__file__).parent, quiet=2)
     dependencies = "import numpy, pandas, patsy, scipy.linalg, scipy.sparse.csgraph, scipy.special"
     return Race(
         lambda: python("import sys, pairstat; sys.exit('matplotlib' in sys.modules)"),
@@ -202,28 +205,35 @@ def importing(rng):
     )
 
 
-def given(race, *arguments):
-    return functools.partial(race, *arguments)
-
-
 # The work, the other side, the ratio aimed for, and the race.
 RACES = [
-    ("Strings to abilities: 30 items, 2,000 rows", "evalica", 1, given(abilities, 30, 2_000)),
-    ("Strings to abilities: 200 items, 2M rows", "evalica", 3, given(abilities, 200, 2_000_000)),
-    ("Strings to abilities: 2,000 items, 500,000 rows", "evalica", 3, given(abilities, 2_000, 500_000)),
-    ("Strings to abilities: 10,000 items, 2M rows", "evalica", 12, given(abilities, 10_000, 2_000_000)),
-    ("Sandwich intervals: 200 items, 2M rows", "arena-rank", 20, given(sandwich, False)),
-    ("Sandwich intervals, with four covariates", "arena-rank", 20, given(sandwich, True)),
+    ("Strings to abilities: 30 items, 2,000 rows", "evalica", 1, partial(abilities, 30, 2_000)),
+    ("Strings to abilities: 200 items, 2M rows", "evalica", 3, partial(abilities, 200, 2_000_000)),
+    ("Strings to abilities: 2,000 items, 500,000 rows", "evalica", 3, partial(abilities, 2_000, 500_000)),
+    (
+        "The same, with all standard errors",
+        "evalica, without them",
+        None,
+        partial(abilities, 2_000, 500_000, method="wald"),
+    ),
+    ("Strings to abilities: 10,000 items, 2M rows", "evalica", 12, partial(abilities, 10_000, 2_000_000)),
+    *(
+        (work, f"arena-rank, {call}", 20, partial(sandwich, style, call))
+        for style, work in enumerate(
+            ["Sandwich intervals: 200 items, 2M rows", "Sandwich intervals, with four covariates"]
+        )
+        for call in ("first call", "compiled")
+    ),
     ("1,000 bootstrap fits of LLMFAO", "evalica", 10, bootstrap),
     ("Plackett-Luce: 5,000 rankings of 10 out of 100", "choix", 20, plackett_luce),
     *(
-        (f"Exact log Z and pair probabilities: {p} items", "recursion in C", 2, given(recursion, p))
+        (f"Exact log Z and pair probabilities: {p} items", "recursion in C", 2, partial(recursion, p))
         for p in range(19, 25)
     ),
-    ("20-point continuum path: 9 items", "enumeration in NumPy", 300, given(path, 9, "enumeration_path")),
-    ("20-point continuum path: 17 items", "L-BFGS-B on the C recursion", 5, given(path, 17, "recursion_path")),
-    ("One sampled fit: 100 items", "chains in C", 2, given(sampled, 53)),
-    ("Sampled path and choice by BIC: 100 items", "one fit by chains in C", 0.1, given(sampled, "bic")),
+    ("20-point continuum path: 9 items", "enumeration in NumPy", 300, partial(path, 9, "enumeration_path")),
+    ("20-point continuum path: 17 items", "L-BFGS-B on the C recursion", 5, partial(path, 17, "recursion_path")),
+    ("One sampled fit: 100 items", "chains in C", 2, partial(sampled, 53)),
+    ("Sampled path and choice by BIC: 100 items", "one fit by chains in C", 0.1, partial(sampled, "bic")),
     ("One low-rank fit of StarCraft", "L-BFGS-B in NumPy", 5, low_rank),
     ("Importing", "its dependencies alone", None, importing),
 ]

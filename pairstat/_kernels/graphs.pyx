@@ -91,20 +91,28 @@ def number_rows(const int32_t[::1] values, const int64_t[::1] offsets):
     return examples[:count], numbers
 
 
-def surely_connected(Py_ssize_t size, const int32_t[::1] winners, const int32_t[::1] losers):
-    """Whether a few sweeps over the edges show the graph to be strongly connected. False says nothing."""
-    # Bit 1: the first item reaches this one. Bit 2: this one reaches the first.
+def surely_connected(Py_ssize_t size, const int32_t[::1] first, const int32_t[::1] second, const double[:, ::1] counts):
+    """Whether a few sweeps over the counts (first, tie, second) find chains of wins both ways between all the items.
+
+    False says nothing. On large, well-linked data it stops long before the last row.
+    """
+    # Bit 1: item 0 reaches this one. Bit 2: this one reaches item 0.
     cdef unsigned char[::1] marks = np.zeros(size, np.uint8)
-    cdef Py_ssize_t sweep, edge, done = 0
+    cdef Py_ssize_t sweep, row, done = 0
+    cdef unsigned char won, lost, own, other
     marks[0] = 3
     with nogil:
         for sweep in range(12):
-            for edge in range(winners.shape[0]):
-                if marks[winners[edge]] != marks[losers[edge]]:
-                    marks[losers[edge]] |= marks[winners[edge]] & 1
-                    marks[winners[edge]] |= marks[losers[edge]] & 2
-            while done < size and marks[done] == 3:
-                done += 1
+            for row in range(first.shape[0]):
+                own, other = marks[first[row]], marks[second[row]]
+                if own != other:
+                    won, lost = counts[0, row] + counts[1, row] > 0, counts[2, row] + counts[1, row] > 0
+                    marks[second[row]] |= own & (won | 2 * lost)
+                    marks[first[row]] |= other & (lost | 2 * won)
+                    while done < size and marks[done] == 3:
+                        done += 1
+                    if done == size:
+                        break
             if done == size:
                 break
     return done == size

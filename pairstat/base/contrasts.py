@@ -5,6 +5,7 @@ import pandas as pd
 from scipy import linalg, special
 
 from pairstat._solvers.linear import conjugate_gradients
+from pairstat._threads import run_all
 from pairstat._typing import Floats
 from pairstat.base.hypotheses import critical_value, two_sided, z_scores
 from pairstat.errors import check_choice, check_level
@@ -17,7 +18,10 @@ _DRAWS = 5_000
 def contrast_variances(covariance: Floats) -> Floats:
     """The variance of every difference."""
     own = covariance.diagonal()
-    return np.asarray(np.maximum(own[:, None] + own - 2 * covariance, 0))
+    variances = -2 * covariance
+    variances += own
+    variances += own[:, None]
+    return np.maximum(variances, 0, out=variances)
 
 
 def quasi_variances(covariance: Floats) -> Floats:
@@ -35,28 +39,35 @@ def quasi_variances(covariance: Floats) -> Floats:
     quasi = np.maximum((totals - totals.sum() / (2 * size - 2)) / (size - 2), smallest / 20)
     np.fill_diagonal(variances, 1)
 
-    def misfit(quasi: Floats) -> tuple[float, Floats, Floats]:
-        inverse = quasi[:, None] + quasi
-        np.fill_diagonal(inverse, 1)
-        np.reciprocal(inverse, out=inverse)
-        residual = np.log(variances * inverse)
-        return float(np.vdot(residual, residual)), np.einsum("jk,jk->j", residual, inverse), inverse
+    weights = np.empty((size, size))
 
-    loss, slope, inverse = misfit(quasi)
+    def misfit(quasi: Floats) -> tuple[float, Floats]:
+        """The loss and minus half its gradient. It leaves Gauss and Newton's matrix in ``weights``."""
+
+        def part(start: int) -> tuple[float, Floats]:
+            rows = slice(start, start + 32)
+            inverse = quasi[rows, None] + quasi
+            np.fill_diagonal(inverse[:, start:], 1)
+            np.reciprocal(inverse, out=inverse)
+            residual, squares = np.log(variances[rows] * inverse), np.square(inverse, out=weights[rows])
+            np.fill_diagonal(squares[:, start:], 0)
+            np.fill_diagonal(squares[:, start:], squares.sum(axis=1))
+            return float(np.vdot(residual, residual)), np.einsum("jk,jk->j", residual, inverse)
+
+        losses, slopes = zip(*run_all(part, range(0, size, 32), 5 * size**2), strict=True)
+        return sum(losses), np.concatenate(slopes)
+
+    loss, slope = misfit(quasi)
     for _ in range(200):
-        # Gauss-Newton. Its matrix is a diagonal plus nearly one dyad, which conjugate gradients solve in a few steps.
-        weights = np.square(inverse, out=inverse)
-        np.fill_diagonal(weights, 0)
-        diagonal = weights.sum(axis=1)
-        np.fill_diagonal(weights, diagonal)
-        step = conjugate_gradients(weights.__matmul__, diagonal.__rtruediv__, slope, 1e-4)
+        # The matrix is a diagonal plus nearly one dyad, which conjugate gradients solve in a few steps.
+        step = conjugate_gradients(weights.__matmul__, weights.diagonal().__rtruediv__, slope, 1e-4)
         while np.abs(step / smallest).max() > 1e-7:
             if np.partition(quasi + step, 1)[:2].sum() > 0 and (trial := misfit(quasi + step))[0] <= loss:
                 break
             step /= 2
         else:
             break
-        quasi, (loss, slope, inverse) = quasi + step, trial
+        quasi, (loss, slope) = quasi + step, trial
     return np.asarray(quasi)
 
 

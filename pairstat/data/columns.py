@@ -86,7 +86,9 @@ def refuse_decimal_commas(values: list[Label], what: str) -> None:
 def numbers(values: pd.Series, what: str) -> Floats:
     """The values as floats, NaN where missing. Text that spells a number counts as that number."""
     if pd.api.types.is_numeric_dtype(values.dtype):
-        return np.array(values.to_numpy(dtype=np.float64, na_value=np.nan))
+        return np.array(
+            values if isinstance(values.dtype, np.dtype) else values.to_numpy(float, na_value=np.nan), dtype=np.float64
+        )
     codes, uniques = distinct(values)
     parsed = [np.nan if value is None else as_number(value) for value in uniques]
     if words := [value for value, number in zip(uniques, parsed, strict=True) if number is None]:

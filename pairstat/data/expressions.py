@@ -158,7 +158,7 @@ class Factor:
                 self.levels = [labels.clean(level) for level in value.levels]
             else:
                 self.levels = labels.encode(value.data)[1].tolist()
-        elif np.ndim(value) == 1 and not pd.api.types.is_numeric_dtype(series := pd.Series(value)):
+        elif np.ndim(value) == 1 and not pd.api.types.is_numeric_dtype(series := pd.Series(value, copy=False)):
             levels = labels.encode(series)[1].tolist()
             refuse_decimal_commas(levels, f"The covariate {code!r}")
             is_typed = isinstance(series.dtype, pd.CategoricalDtype)
@@ -184,7 +184,7 @@ class Factor:
                 labels.positions(np.asarray(value)[codes < 0], labels.as_index(self.levels), f"levels of {self.code}")
             return codes
         if np.ndim(value) == 1:
-            matrix = numbers(pd.Series(value), f"The covariate {self.code!r}")[:, None]
+            matrix = numbers(pd.Series(value, copy=False), f"The covariate {self.code!r}")[:, None]
         else:
             matrix = np.asarray(value, dtype=np.float64)
         if not np.isfinite(matrix).all():

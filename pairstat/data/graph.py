@@ -5,7 +5,6 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from pairstat._kernels.graphs import surely_connected
 from pairstat._typing import Bools, Ints
 from pairstat.errors import NoFiniteEstimateError, listing
 
@@ -34,8 +33,6 @@ def _members(numbered: Ints, items: pd.Index) -> list[list[object]]:
 def require_chains_of_wins(items: pd.Index, winners: Ints, losers: Ints, lead: str, remedy: str) -> None:
     """Raise, naming the items, unless each reaches each other by a chain of wins."""
     size = len(items)
-    if surely_connected(size, winners.astype(np.int32, copy=False), losers.astype(np.int32, copy=False)):
-        return
     if not (strong := components(size, winners, losers)).any():
         return
     won, lost = np.bincount(winners, minlength=size) > 0, np.bincount(losers, minlength=size) > 0

@@ -133,7 +133,7 @@ class PairedFormula:
                 source = source({name: used[name] for name in source.names if name in self.columns})
             elif isinstance(source, str):
                 source = used[source]
-            return pd.Series(source if np.ndim(source) else np.full(len(used), source))
+            return pd.Series(source if np.ndim(source) else np.full(len(used), source), copy=False)
 
         stacked = {name: [used[name]] * 2 for name in self._shared}
         stacked |= {name: list(map(side, sources)) for name, sources in self._sided.items()}

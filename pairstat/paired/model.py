@@ -11,6 +11,7 @@ import pandas as pd
 
 from pairstat._arrays import sums
 from pairstat._kernels.contests import tally
+from pairstat._kernels.graphs import surely_connected
 from pairstat._solvers.linear import Subspace
 from pairstat._typing import Floats, Ints, Label
 from pairstat.base.existence import require_identified
@@ -189,11 +190,13 @@ class PairedModel(Model[ResultsT]):
         """Free abilities need chains of wins, in which a tie links both ways; or, failing that, ``any_meeting``."""
         if self._terms.free is None:
             return
-        first, second, (wins, ties, losses) = self._contests.first, self._contests.second, self._counts
-        links = ties + (wins + losses) if any_meeting else ties
-        won, lost = np.flatnonzero(wins + links > 0), np.flatnonzero(losses + links > 0)
-        winners = np.concatenate([first.take(won), second.take(lost)])
-        losers = np.concatenate([second.take(won), first.take(lost)])
+        first, second = self._contests.first, self._contests.second
+        if surely_connected(len(self.items), first, second, self._counts):
+            return
+        wins, ties, losses = self._counts > 0
+        links = ties | wins | losses if any_meeting else ties
+        won, lost = wins | links, losses | links
+        winners, losers = np.r_[first[won], second[lost]], np.r_[second[won], first[lost]]
         require_chains_of_wins(self.items, winners, losers, "The maximum likelihood estimate does not exist", remedy)
 
     def _collapsed(self) -> Self:

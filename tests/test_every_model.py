@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import simulate
+import tqdm
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
 
@@ -163,3 +164,13 @@ def test_without_matplotlib_only_plots_fail():
     run = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True)
     assert "Log-likelihood" in run.stdout
     assert "'plot' extra" in run.stderr
+
+
+@pytest.mark.parametrize(("terminal", "progress"), [(True, True), (True, False), (False, True)])
+def test_progress_shows_on_a_terminal_unless_it_is_turned_off(monkeypatch, terminal, progress):
+    screen, bar = io.StringIO(), tqdm.tqdm
+    screen.isatty = lambda: terminal
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setattr(tqdm, "tqdm", lambda **options: bar(**options | {"delay": 0}))
+    awkward("nuclear").fit(progress=progress)
+    assert ("Cross-validating lam" in screen.getvalue()) == bool(screen.getvalue()) == (terminal and progress)

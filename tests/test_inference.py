@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import simulate
 from numpy.testing import assert_allclose
-from scipy import optimize, special, stats
+from scipy import linalg, optimize, special, stats
 from simulate import PAIR
 
 import pairstat as ps
@@ -151,3 +151,13 @@ def test_splits_keep_every_observation_and_whole_groups():
     assert all(part.items.equals(data.items) for part in parts)
     sizes = sorted(part.nobs for part in data.split((1, 1, 1), groups="a", rng=0))
     assert sizes == pytest.approx([30.3, 30.3, 39.4])
+
+
+def test_worst_errors_of_quasi_variances_among_many_items():
+    frame = simulate.contests(90, 9_000, 8)
+    # Two leagues that seldom meet make quasi variances a poor summary.
+    apart = (frame["a"] < "t45") != (frame["b"] < "t45")
+    fit = model_of(frame[~apart | (frame.index % 100 == 0)]).fit()
+    contrasts, quasi = np.diff(np.eye(90), axis=0), fit.abilities()["quasi_se"].sort_index() ** 2
+    ratios = linalg.eigvalsh(contrasts @ np.diag(quasi) @ contrasts.T, contrasts @ fit.cov_params() @ contrasts.T)
+    assert_allclose(fit.quasi_errors(), np.sqrt(ratios[[0, -1]]) - 1, atol=1e-4)

@@ -148,7 +148,9 @@ class AbilityResults(LikelihoodResults):
     def _covariance_of(self, table: ItemTable | None, at: Ints | slice = slice(None)) -> Floats:
         covariance, design = self._covariance, self._ability_design(table)[at]
         if design.values.shape[1] == 1 and (design.values == 1).all():
-            return np.asarray(covariance.take(design.columns[:, 0], 0).take(design.columns[:, 0], 1))
+            at = design.columns[:, 0]
+            is_leading = np.array_equal(at, np.arange(len(at)))
+            return covariance[: len(at), : len(at)] if is_leading else covariance[np.ix_(at, at)]
         matrix = design.to_sparse()
         return np.asarray(matrix @ (matrix @ covariance).T)
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, special
+from scipy import special
 
-from pairstat._solvers.linear import conjugate_gradients
+from pairstat._solvers.linear import conjugate_gradients, leading_eigenvectors
 from pairstat._threads import run_all
 from pairstat._typing import Floats
 from pairstat.base.hypotheses import critical_value, two_sided, z_scores
@@ -73,13 +73,20 @@ def quasi_variances(covariance: Floats) -> Floats:
 
 def worst_errors(covariance: Floats, quasi: Floats) -> tuple[float, float]:
     """The least and greatest relative error of a standard error from quasi variances, over all contrasts."""
-    exact = covariance[1:, 1:] - covariance[1:, :1] - covariance[:1, 1:] + covariance[0, 0]
-    try:
-        ratios = linalg.eigh(np.diag(quasi[1:]) + quasi[0], exact, eigvals_only=True)
-    except (np.linalg.LinAlgError, ValueError):
+    if not (quasi > 0).all():
         return np.nan, np.nan
-    low, high = np.sqrt(np.maximum(ratios[[0, -1]], 0)) - 1
-    return float(low), float(high)
+    # In units of the quasi errors, contrasts are the vectors orthogonal to `total`, and ought to have variance 1.
+    scale = quasi**-0.5
+    total = scale / np.linalg.norm(scale)
+
+    def excess(vector: Floats) -> Floats:
+        contrast = vector - (vector @ total) * total
+        product = scale * (covariance @ (scale * contrast))
+        return np.asarray(product - (product @ total) * total - contrast)
+
+    most = leading_eigenvectors(excess, len(quasi), 1, 1e-3)[0][0]
+    least = -leading_eigenvectors(lambda vector: -excess(vector), len(quasi), 1, 1e-3)[0][0]
+    return float((1 + most) ** -0.5 - 1), float((1 + least) ** -0.5 - 1) if least > 1e-9 - 1 else np.inf
 
 
 def _sidak(alpha: float, count: float) -> float:

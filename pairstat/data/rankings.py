@@ -1,6 +1,5 @@
 """Rankings: complete, top-k, tied, or of a subset."""
 
-import itertools
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any, Self
@@ -16,6 +15,7 @@ from pairstat.data import labels
 from pairstat.data.columns import column, numbers, read_weights, snapshot, unlabelled
 from pairstat.data.comparisons import Comparisons
 from pairstat.data.observations import Observations
+from pairstat.data.orderings import flatten, refuse_orderings
 from pairstat.errors import check_choice, listing
 
 
@@ -78,7 +78,7 @@ class Rankings(Observations):
             flat: Any = orderings.ravel()
             lengths, level = np.full(len(orderings), orderings.shape[1]), np.arange(orderings.size)
         else:
-            flat, lengths, level = _flatten(orderings)
+            flat, lengths, level = flatten(orderings)
         if items is None:
             (entries,), index = labels.encode(flat)
         else:
@@ -117,7 +117,7 @@ class Rankings(Observations):
                 ranks[:, place] = numbers(table.iloc[:, place], f"Column {item!r}")
             except ValueError as error:
                 raise ValueError(f"{error} If the rows list items, best first, use Rankings.from_orderings.") from None
-        _refuse_orderings(ranks, items, ascending)
+        refuse_orderings(ranks, items, ascending)
         owner, entries = np.nonzero(~np.isnan(ranks))
         level = ranks[owner, entries] * (1 if ascending else -1)
         return cls._assemble(source, items, owner, entries, level, frequency, unranked)
@@ -417,38 +417,3 @@ class Rankings(Observations):
         fields = ("_entries", "_tied", "_offsets")
         same_cells = all(np.array_equal(getattr(mine, field), getattr(theirs, field)) for field in fields)
         return same_cells and np.allclose(mine._weights, theirs._weights, rtol=1e-10)
-
-
-def _flatten(orderings: Iterable[Iterable[Any]]) -> tuple[list[Any], Ints, Ints]:
-    """All the labels in one list, with each ordering's length and each label's level."""
-    rows: list[Any] = list(orderings)
-    if not all(kind in (list, tuple) for kind in set(map(type, rows))):
-        for row in rows:
-            if not pd.api.types.is_list_like(row, allow_sets=False) or isinstance(row, dict):
-                raise TypeError(f"Each ordering must be a list of labels, best first, not {row!r}.")
-        rows = [list(row) for row in rows]
-    flat = list(itertools.chain.from_iterable(rows))
-    lengths = np.fromiter(map(len, rows), dtype=np.int64, count=len(rows))
-    if not any(issubclass(kind, set | frozenset) for kind in set(map(type, flat))):
-        return flat, lengths, np.arange(len(flat))
-    blocks = [entry if isinstance(entry, set | frozenset) else (entry,) for entry in flat]
-    sizes = np.fromiter(map(len, blocks), dtype=np.int64, count=len(blocks))
-    lengths = np.diff(offsets_of(sizes)[offsets_of(lengths)])
-    return list(itertools.chain.from_iterable(blocks)), lengths, np.repeat(np.arange(len(blocks)), sizes)
-
-
-def _refuse_orderings(ranks: Floats, items: pd.Index, ascending: bool) -> None:
-    """Rows that are short only at their ends, with distinct values that skip the top ranks, list item numbers."""
-    listed = ~np.isnan(ranks)
-    lengths = listed.sum(axis=1)
-    short = (lengths > 0) & (lengths < len(items))
-    if not ascending or short.sum() < 3 or (listed[:, 1:] & ~listed[:, :-1]).any():
-        return
-    ordered = np.sort(ranks, axis=1)
-    values = ranks[listed]
-    are_numbers = (values == np.rint(values)).all() and values.min() >= 0 and values.max() <= len(items)
-    if are_numbers and not (np.diff(ordered, axis=1) == 0).any() and (ordered[short, 0] > 1).mean() > 0.25:
-        raise ValueError(
-            "The table looks like orderings, not ranks: its rows are filled from the left, and short rows hold item "
-            "numbers rather than the ranks 1, 2, .... Use Rankings.from_orderings for rows that list items, best first."
-        )

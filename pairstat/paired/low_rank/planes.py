@@ -13,7 +13,8 @@ from pairstat._typing import Floats, Ints
 from pairstat.paired.low_rank.matchups import MatchupLikelihood, Matchups, turn
 from pairstat.paired.low_rank.objective import Objective, Problem, Solver
 
-_ROUGH = 1e-6
+# While planes are still being added, a fit need only be good enough to show the next ones.
+_ROUGH = 1e-4
 _NEW_PLANES = 8
 
 

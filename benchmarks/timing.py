@@ -5,9 +5,13 @@ import tracemalloc
 
 
 def timed(call, budget=1.5):
-    """The least time of the calls that fit in the budget, and the last answer. A quick call runs at least twice."""
+    """The least time of the calls made in the budget, and the last answer. All but the slowest calls are repeated."""
     times = []
-    while not times or (len(times) < 2 and times[0] < 5) or (sum(times) < budget and len(times) < 200):
+    while (
+        not times
+        or len(times) < (4 if times[0] < 2 else 2 if times[0] < 15 else 1)
+        or (sum(times) < budget and len(times) < 200)
+    ):
         start = time.perf_counter()
         answer = call()
         times.append(time.perf_counter() - start)

@@ -69,7 +69,7 @@ class PairedResults(Results):
             return pd.DataFrame(spread_out(self._probabilities(margins), usable).T, index=index, columns=OUTCOMES)
         return pd.Series(spread_out(margins if which == "linear" else self._mean(margins), usable), index, name=which)
 
-    def get_prediction(self, frame: pd.DataFrame | None = None) -> Any:
+    def get_prediction(self, frame: pd.DataFrame | None = None, *, which: str = "mean", unknown: str = "raise") -> Any:
         """Forecasts with intervals, in models that have standard errors."""
         raise ValueError(f"{type(self.model).__name__} has no standard errors for its forecasts. Use predict().")
 

@@ -19,9 +19,8 @@ def stochastic_descent(objective: Objective, tolerance: float, most: int, rng: n
     visits = np.full(len(x), float(len(rows)))
     parts = template.like(visits)
     parts.linear[:] = np.bincount(design.columns[rows].ravel(), minlength=design.size)
-    parts.embedding[:] = np.bincount(np.r_[contests.first[rows], contests.second[rows]], minlength=likelihood.n_items)[
-        :, None
-    ]
+    players = np.r_[contests.first[rows], contests.second[rows]]
+    parts.embedding[:] = np.bincount(players, minlength=likelihood.n_items)[:, None]
     unvisited, visits = visits == 0, np.maximum(visits, 1)
     arrays = (contests.first, contests.second, design.columns, design.values, likelihood.counts)
     calls = int(len(rows) * template.dim**2 * 20 / _WORK_A_CALL) + 1

@@ -27,7 +27,7 @@ class FrobeniusModel(LowRankModel[ResultsT]):
             triple: Any = tuple(check_penalty("Each of lam", value, ()) for value in settings.lam)
             if len(triple) != 3 or not 0 < min(triple) <= max(triple) < np.inf:
                 raise ValueError(f"lam must be three positive numbers, (λ1, λ2, λ3), not {settings.lam!r}.")
-            if settings.ridge != "cv":
+            if settings.ridge not in ("cv", 0):
                 raise ValueError("The triple in lam holds every penalty, so leave ridge out.")
             settings = settings.but(triple=triple, lam=triple[0] * triple[1], ridge=triple[0] * triple[2])
         return super()._checked(settings)
@@ -115,6 +115,14 @@ class FrobeniusModel(LowRankModel[ResultsT]):
         squares = scores[variances > 0] ** 2 / variances[variances > 0]
         return bool(squares.sum() > len(squares) + 2 * np.sqrt(2 * len(squares)))
 
+    def _collapsing(self, ridges: Floats) -> int:
+        """How many of the strongest ridges leave no strengths; never all."""
+        for index, ridge in enumerate(ridges):
+            estimate = self._solve(Settings(lam=np.inf, ridge=ridge, tuning=True), WarmStart())
+            if self._matchups(estimate.params).gamma.any():
+                return index
+        return len(ridges) - 1
+
     def _grid(self, name: str, settings: Settings, count: int | None) -> Floats:
         """The penalty is about the root of the product times the size of what it shrinks.
 
@@ -126,16 +134,8 @@ class FrobeniusModel(LowRankModel[ResultsT]):
             slope = likelihood(self._strengths)[1][1].sum() * 2 * size / len(self.items) ** 2
             top = 20 * size * max(float(slope), 1.0) ** 2
             grid = np.geomspace(top, min(top, size) / 1e3, count or 25)
-            if self._strengths_differ():
-                # On little data the first fit past the jump overfits, and a rule could prefer to have no strengths.
-                while (
-                    len(grid) > 1
-                    and not self._matchups(
-                        self._solve(Settings(lam=np.inf, ridge=grid[0], tuning=True), WarmStart()).params
-                    ).gamma.any()
-                ):
-                    grid = grid[1:]
-            return grid
+            # On little data the first fit past the jump overfits, and a rule could prefer to have no strengths.
+            return grid[self._collapsing(grid) :] if self._strengths_differ() else grid
         lam, fits = self._nuclear_fits
         top = 10 * max(float(np.sum(fits[-1].embedding ** 2)), 1e-3) * lam**2
         return np.geomspace(top, top / 1e4, count or 16)

@@ -216,10 +216,11 @@ class LowRankModel(PairedModel[ResultsT], LikelihoodModel[ResultsT]):
             self._require_close_pairs()
         at, converged, iterations = None if warm.params is None else self._matchups(warm.params), True, 0
         if at is None or warm.state is None or np.isinf(settings.lam):
-            transitive = self._without_interaction(settings.ridge, None if at is None else at.linear)
-            at, warm.state = transitive if at is None or np.isinf(settings.lam) else at, "checked"
+            # Once on each path, this also shows that the linear terms have an estimate.
+            warm.state = self._without_interaction(settings.ridge, None if at is None else at.linear)
+        if at is None or np.isinf(settings.lam):
+            at = warm.state
         if np.isfinite(settings.lam):
-            at = self._planes.matchups(at.linear, at.embedding[:, np.repeat(at.embedding[:, ::2].any(axis=0), 2)])
             problem, most = self._problem(settings), self._most_planes()
             at, converged, iterations = self._planes.solve(problem, at, most, *self._solver(settings))
         return Estimate(self._params(at), self._likelihood(at)[0], converged, iterations)

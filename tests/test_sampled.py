@@ -56,7 +56,7 @@ def test_the_optimum_is_reached_and_llf_se_is_honest(shape):
     assert (best.llf - penalty(best) - (truth - list(map(penalty, fits))) < 1.5).all()
     z = (truth - [fit.llf for fit in fits]) / [fit.llf_se for fit in fits]
     assert 0.3 < np.sqrt(np.mean(z**2)) < 1.8
-    assert all((fit.gamma == 0).sum(axis=None) > 12 for fit in fits)
+    assert all(np.sum(fit.gamma.to_numpy() == 0) > 12 for fit in fits)
 
 
 @pytest.mark.parametrize("kind", ["top-k", "tied", "subsets"])

@@ -64,7 +64,7 @@ def _check_codes(codes: Mapping[Any, float]) -> dict[Label, float]:
 
 def _by_label(values: list[Label], codes: Ints, sides: Sides, words: dict[Label, float]) -> Floats:
     """The shares if each value is its row's winner. Exact spelling decides before case is set aside."""
-    exact = np.append(labels.look_up(values, sides.items), -1)
+    exact = labels.look_up([*values, None], sides.items)
     folded: dict[Label, int] = {}
     for position, item in enumerate(sides.items.tolist()):
         folded[_word(item)] = -1 if _word(item) in folded else position

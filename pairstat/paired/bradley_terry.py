@@ -10,7 +10,7 @@ from pairstat._solvers.linear import shrinkage
 from pairstat._solvers.newton import NewtonResult, newton
 from pairstat._typing import Floats, Penalty, Seed
 from pairstat.base.estimate import Estimate, Settings, WarmStart
-from pairstat.base.existence import ridge_on, separation
+from pairstat.base.existence import separation
 from pairstat.base.model import RidgeModel
 from pairstat.data.comparisons import Comparisons
 from pairstat.data.design import Design
@@ -110,9 +110,6 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
 
     def _loglike_and_score(self, params: Floats) -> tuple[float, Floats]:
         return self._evaluate(params)[:2]
-
-    def _ridge(self, settings: Settings) -> Floats:
-        return ridge_on(self._terms, self._linear_space.size, settings.ridge) + self._idle_ridge
 
     def _has_ridge(self) -> bool:
         return self._terms.free is not None

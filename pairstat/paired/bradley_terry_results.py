@@ -13,7 +13,6 @@ from pairstat.base.hypotheses import critical_value
 from pairstat.base.inference import LikelihoodResults, Scores
 from pairstat.base.summary import Table
 from pairstat.data.design import Design
-from pairstat.data.terms import ItemTable, Terms
 from pairstat.errors import check_choice
 from pairstat.paired.family import ContestCurvature
 from pairstat.paired.model import Contests, tallied
@@ -156,9 +155,6 @@ class BradleyTerryResults(PairedResults, AbilityResults):
 
     def _is_log_odds(self) -> bool:
         return self.model.link == "logit"
-
-    def _ability_terms(self) -> tuple[Terms, ItemTable | None]:
-        return self.model._terms, self.model._formula.table
 
     def _description(self) -> list[tuple[str, Any]]:
         method = "Firth" if self._settings.firth else "penalised likelihood" if self.ridge else "maximum likelihood"

@@ -14,7 +14,8 @@ from pairstat._kernels.contests import tally
 from pairstat._kernels.graphs import surely_connected
 from pairstat._solvers.linear import Subspace
 from pairstat._typing import Floats, Ints, Label
-from pairstat.base.existence import require_identified
+from pairstat.base.estimate import Settings
+from pairstat.base.existence import require_identified, ridge_on
 from pairstat.base.model import Model, ResultsT
 from pairstat.data.comparisons import Comparisons
 from pairstat.data.design import Design
@@ -165,6 +166,9 @@ class PairedModel(Model[ResultsT]):
                     return True
             require(self._contests.design, self._counts)
         return True
+
+    def _ridge(self, settings: Settings) -> Floats:
+        return ridge_on(self._terms, self._linear_space.size, settings.ridge) + self._idle_ridge
 
     @cached_property
     def _idle_ridge(self) -> Floats:

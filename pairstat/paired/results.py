@@ -17,7 +17,7 @@ from pairstat.data import labels
 from pairstat.data.columns import has_column, snapshot
 from pairstat.data.comparisons import Comparisons
 from pairstat.data.paired_formula import lacking
-from pairstat.data.terms import ItemTable
+from pairstat.data.terms import ItemTable, Terms
 from pairstat.errors import check_choice, listing
 from pairstat.paired.model import Contests, PairedModel, tallied
 
@@ -199,6 +199,9 @@ class PairedResults(Results):
         return Comparisons._read(
             frame, own._pair, own._reader, weights, {"with a missing value": lacking(frame, columns)}
         )
+
+    def _ability_terms(self) -> tuple[Terms, ItemTable | None]:
+        return self.model._terms, self.model._formula.table
 
     def _record(self) -> pd.DataFrame:
         contests, (wins, ties, losses), size = self.model._contests, self.model._counts, len(self.model.items)

@@ -107,16 +107,19 @@ class RankingModel(LikelihoodModel[ResultsT]):
             self._terms, DenseCurvature(self._differences.T @ self._differences), np.zeros(self._terms.size)
         )
 
-    def _require_finite_covariates(self) -> None:
-        """The likelihood rises for ever along any combination of covariates that no ranking contradicts."""
-        if self._loadings is not None:
-            from scipy import optimize
+    @cached_property
+    def _escape(self) -> Floats | None:
+        """A combination of covariates that no ranking contradicts, along which the likelihood rises for ever."""
+        from scipy import optimize
 
-            self._require_identified()
-            rows = self._differences
-            best = optimize.linprog(-rows.sum(axis=0), A_ub=-rows, b_ub=np.zeros(len(rows)), bounds=(-1, 1))
-            if best.fun < -1e-5:
-                raise separation(self._terms.names(), best.x, "Drop a term.")
+        self._require_identified()
+        rows = self._differences
+        best = optimize.linprog(-rows.sum(axis=0), A_ub=-rows, b_ub=np.zeros(len(rows)), bounds=(-1, 1))
+        return np.asarray(best.x) if best.fun < -1e-5 else None
+
+    def _require_finite_covariates(self) -> None:
+        if self._loadings is not None and self._escape is not None:
+            raise separation(self._terms.names(), self._escape, "Drop a term.")
 
     def _spans(self, other: "RankingModel[Any]") -> bool:
         """Whether these terms can give the items any abilities that the other model's can."""

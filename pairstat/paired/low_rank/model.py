@@ -11,7 +11,6 @@ from pairstat import limits
 from pairstat._threads import serial_blas
 from pairstat._typing import Bools, Floats, Penalty, Seed
 from pairstat.base.estimate import Estimate, Settings, WarmStart, check_penalty
-from pairstat.base.existence import ridge_on
 from pairstat.base.model import LikelihoodModel, ResultsT
 from pairstat.base.path import RegularizationPath, cross_validated
 from pairstat.data.comparisons import Pairs
@@ -181,9 +180,8 @@ class LowRankModel(PairedModel[ResultsT], LikelihoodModel[ResultsT]):
         return self._likelihood(self._matchups(estimate.params))[0]
 
     def _problem(self, settings: Settings) -> Problem:
-        ridge = ridge_on(self._terms, self._terms.size, settings.ridge) + self._idle_ridge
         lam = min(settings.lam, 1e100)
-        return Problem(self._likelihood, self._linear_space, self._estimated, ridge, lam)
+        return Problem(self._likelihood, self._linear_space, self._estimated, self._ridge(settings), lam)
 
     def _solver(self, settings: Settings) -> tuple[Solver, float]:
         tolerance = 1e-8 if settings.tuning else 1e-12

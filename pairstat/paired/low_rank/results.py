@@ -105,14 +105,12 @@ class LowRankResults(PairedResults, AbilityResults):
         return np.asarray(at.embedding @ (at.sigma @ at.embedding.mean(axis=0)) + at.own - at.own.mean())
 
     def _strengths(self, at: Matchups, table: ItemTable | None = None) -> Floats:
-        terms, own_table = self._ability_terms()
         means = self._row_means(at)
         if table is not None:
             means = np.append(means, [0.0, 0.0])[labels.look_up(table.items, self.model.items)]
-        if not any(term.of_item_alone for term in terms.terms):
+        if not any(term.of_item_alone for term in self.model._terms.terms):
             return means
-        design = terms.abilities(own_table) if table is None else terms.abilities(table, table.items)
-        return np.asarray(means + design @ at.linear)
+        return np.asarray(means + self._ability_design(table) @ at.linear)
 
     def _abilities(self, table: ItemTable | None) -> Floats:
         return self._strengths(self._matchups, table)
@@ -140,9 +138,6 @@ class LowRankResults(PairedResults, AbilityResults):
 
     def _no_inference(self) -> str:
         return "A low-rank fit has no standard errors or p-values, and no refit(): bootstrap() gives intervals."
-
-    def _ability_terms(self) -> tuple[Terms, ItemTable | None]:
-        return self.model._terms, self.model._formula.table
 
     @cached_property
     def _other_terms(self) -> Ints:

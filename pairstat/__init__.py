@@ -4,7 +4,6 @@ from pairstat import datasets
 from pairstat.base.bootstrap import BootstrapResults
 from pairstat.base.compare import compare
 from pairstat.base.path import RegularizationPath
-from pairstat.base.summary import Summary
 from pairstat.data.comparisons import Comparisons
 from pairstat.data.preflib import read_preflib
 from pairstat.data.rankings import Rankings
@@ -18,11 +17,12 @@ from pairstat.paired.general_intrans_results import GeneralIntransResults
 from pairstat.paired.naive import NaiveResults, NaiveWinRate
 from pairstat.ranking.babington_smith import BabingtonSmith, BabingtonSmithResults
 from pairstat.ranking.bradley_terry_mallows import BradleyTerryMallows, BradleyTerryMallowsResults
-from pairstat.ranking.continuum import ContinuumBS
+from pairstat.ranking.continuum_bs import ContinuumBS
 from pairstat.ranking.continuum_results import ContinuumResults
 from pairstat.ranking.distribution import RankingDistribution
 from pairstat.ranking.mallows import Mallows, MallowsResults
 from pairstat.ranking.plackett_luce import PlackettLuce, PlackettLuceResults
+from pairstat.summary import Summary
 
 __version__ = "0.1.0"
 

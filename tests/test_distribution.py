@@ -51,7 +51,7 @@ def test_the_two_normalisers_agree(size):
 @pytest.mark.parametrize("size", range(3, 23))
 def test_large_tables_match_mallows_closed_form(size, monkeypatch):
     # The slow table on logarithms would hide a fault in the fast one.
-    monkeypatch.delattr("pairstat.ranking.exact.LogTable")
+    monkeypatch.delattr("pairstat.likelihoods.babington_smith.exact.LogTable")
     place = np.random.default_rng(size).permutation(size)
     found = ps.RankingDistribution(0.3 * np.sign(place - place[:, None]), normalizer="exact")
     phi = np.exp(-0.3)

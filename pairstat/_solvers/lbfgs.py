@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from pairstat._kernels.secants import Secants
 from pairstat._progress import tick
-from pairstat._solvers.proximal import Point, Smooth
+from pairstat._solvers.point import Point, Smooth
 from pairstat._typing import Floats
 
 Preconditioner = Callable[[Floats], Floats]

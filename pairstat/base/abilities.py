@@ -10,13 +10,13 @@ import pandas as pd
 from pairstat import limits
 from pairstat._threads import serial_blas
 from pairstat._typing import Floats, Ints, Label
-from pairstat.base import contrasts
 from pairstat.base.inference import LikelihoodResults
-from pairstat.base.summary import Table
 from pairstat.data import labels
-from pairstat.data.design import Design
-from pairstat.data.terms import ItemTable, Terms
 from pairstat.errors import check_choice
+from pairstat.formula.design import Design
+from pairstat.formula.terms import ItemTable, Terms
+from pairstat.inference import contrasts
+from pairstat.summary import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

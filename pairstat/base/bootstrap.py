@@ -9,10 +9,10 @@ from pairstat import limits
 from pairstat._progress import progress_bar
 from pairstat._threads import serial_blas
 from pairstat._typing import Seed
-from pairstat.base import contrasts
 from pairstat.base.estimate import WarmStart
 from pairstat.data.resampling import resampler
 from pairstat.errors import DataWarning, NoFiniteEstimateError, check_count, check_level, warn
+from pairstat.inference import contrasts
 
 if TYPE_CHECKING:
     from pairstat.base.inference import LikelihoodResults

@@ -4,8 +4,8 @@ import numpy as np
 
 from pairstat._solvers.linear import Curvature, Subspace, null_vector
 from pairstat._typing import Floats
-from pairstat.data.terms import Terms
 from pairstat.errors import NoFiniteEstimateError, listing
+from pairstat.formula.terms import Terms
 
 
 def require_identified(terms: Terms, gram: Curvature, held: Floats) -> None:

@@ -13,17 +13,17 @@ from pairstat._progress import progress_bar
 from pairstat._solvers.linear import Subspace
 from pairstat._threads import serial_blas
 from pairstat._typing import Floats, Ints, Seed
-from pairstat.base import hypotheses
 from pairstat.base.bootstrap import BootstrapResults
 from pairstat.base.compare import require_comparable
 from pairstat.base.estimate import Estimate
-from pairstat.base.hypotheses import ContrastResults, WaldTest
 from pairstat.base.model import LikelihoodModel
-from pairstat.base.profile import profile_intervals
 from pairstat.base.results import Results
-from pairstat.data.design import Design
-from pairstat.data.expressions import linear_constraints
 from pairstat.errors import NoFiniteEstimateError, check_choice
+from pairstat.formula.design import Design
+from pairstat.formula.expressions import linear_constraints
+from pairstat.inference import hypotheses
+from pairstat.inference.hypotheses import ContrastResults, WaldTest
+from pairstat.inference.profile import profile_intervals
 
 
 class Scores(NamedTuple):

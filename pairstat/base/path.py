@@ -12,9 +12,9 @@ from pairstat._progress import progress_bar
 from pairstat._threads import serial_blas
 from pairstat._typing import Floats
 from pairstat.base.estimate import RULES, Settings, WarmStart
-from pairstat.base.summary import Summary, Table
 from pairstat.base.validation import TuningFolds
 from pairstat.errors import ConvergenceWarning, NoFiniteEstimateError, check_choice, listing, warn
+from pairstat.summary import Summary, Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,8 +10,8 @@ import pandas as pd
 
 from pairstat._typing import Floats
 from pairstat.base.estimate import Estimate, Settings
-from pairstat.base.summary import Summary, Table, format_value
 from pairstat.errors import ConvergenceWarning, warn
+from pairstat.summary import Summary, Table, format_value
 
 if TYPE_CHECKING:
     from pairstat.base.model import Model

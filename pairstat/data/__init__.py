@@ -1,1 +1,1 @@
-"""Containers, readers and formulas: from labels and frames to integers and arrays."""
+"""Containers and readers: from labels and frames to integers and arrays."""

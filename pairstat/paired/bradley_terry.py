@@ -13,8 +13,8 @@ from pairstat.base.estimate import Estimate, Settings, WarmStart
 from pairstat.base.existence import separation
 from pairstat.base.model import RidgeModel
 from pairstat.data.comparisons import Comparisons
-from pairstat.data.design import Design
 from pairstat.errors import NoFiniteEstimateError
+from pairstat.formula.design import Design
 from pairstat.paired.bradley_terry_results import BradleyTerryResults
 from pairstat.paired.family import ContestCurvature, Family
 from pairstat.paired.model import PairedModel

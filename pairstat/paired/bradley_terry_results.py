@@ -9,14 +9,14 @@ from scipy import special
 from pairstat._solvers.linear import Subspace, solver
 from pairstat._typing import Floats, Ints
 from pairstat.base.abilities import AbilityResults
-from pairstat.base.hypotheses import critical_value
 from pairstat.base.inference import LikelihoodResults, Scores
-from pairstat.base.summary import Table
-from pairstat.data.design import Design
 from pairstat.errors import check_choice
+from pairstat.formula.design import Design
+from pairstat.inference.hypotheses import critical_value
 from pairstat.paired.family import ContestCurvature
 from pairstat.paired.model import Contests, tallied
 from pairstat.paired.results import OUTCOMES, SHARES, PairedResults, spread_out
+from pairstat.summary import Table
 
 if TYPE_CHECKING:
     from pairstat.paired.bradley_terry import BradleyTerry

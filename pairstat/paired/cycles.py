@@ -10,12 +10,12 @@ from pairstat import limits
 from pairstat._arrays import offsets_of, sums
 from pairstat._kernels.cycles import triangles
 from pairstat._typing import Floats, Ints, Seed
-from pairstat.base.summary import Summary, Table
 from pairstat.data.comparisons import Comparisons
 from pairstat.data.graph import components
 from pairstat.errors import check_count
 from pairstat.paired.bradley_terry import BradleyTerry
 from pairstat.paired.cycle_significance import IntransitivityTest, against_bradley_terry
+from pairstat.summary import Summary, Table
 
 # A kernel call takes about this many steps at most, so that Ctrl-C is answered between calls.
 _STEPS_A_CALL = 5e7

@@ -8,8 +8,8 @@ from scipy import special
 from pairstat._kernels import contests
 from pairstat._threads import run_all, spans
 from pairstat._typing import Floats
-from pairstat.data.design import Design
 from pairstat.errors import check_choice, listing
+from pairstat.formula.design import Design
 
 LINKS = ("logit", "probit", "cauchit")
 TIES = ("half", "davidson", "rao-kupper")

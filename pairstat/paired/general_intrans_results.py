@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import linalg
 
 from pairstat import limits
-from pairstat.base.summary import Table
 from pairstat.paired.low_rank.matchups import Matchups
 from pairstat.paired.low_rank.results import LowRankResults
+from pairstat.summary import Table
 
 if TYPE_CHECKING:
     from pairstat.paired.general_intrans import GeneralIntrans

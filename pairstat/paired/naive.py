@@ -9,9 +9,9 @@ from scipy import special
 
 from pairstat._typing import Floats, Ints, Seed
 from pairstat.base.estimate import Estimate, Settings, WarmStart
-from pairstat.base.summary import Table
 from pairstat.paired.model import Contests, PairedModel
 from pairstat.paired.results import PairedResults
+from pairstat.summary import Table
 
 
 class NaiveResults(PairedResults):

@@ -12,14 +12,14 @@ from pairstat import limits
 from pairstat._arrays import sums
 from pairstat._typing import Bools, Floats, Ints, Seed
 from pairstat.base.results import Results
-from pairstat.base.summary import format_value
 from pairstat.data import labels
 from pairstat.data.columns import has_column, snapshot
 from pairstat.data.comparisons import Comparisons
-from pairstat.data.paired_formula import lacking
-from pairstat.data.terms import ItemTable, Terms
 from pairstat.errors import check_choice, listing
+from pairstat.formula.paired_formula import lacking
+from pairstat.formula.terms import ItemTable, Terms
 from pairstat.paired.model import Contests, PairedModel, tallied
+from pairstat.summary import format_value
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

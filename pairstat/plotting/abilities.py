@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from pairstat.base.hypotheses import critical_value
+from pairstat.inference.hypotheses import critical_value
 from pairstat.plotting import style
 
 

@@ -8,11 +8,11 @@ from pairstat._solvers.linear import Subspace
 from pairstat._typing import Floats, Ints, Seed
 from pairstat.base.estimate import Estimate, Settings
 from pairstat.base.inference import LikelihoodResults
-from pairstat.base.summary import Table
 from pairstat.errors import NoFiniteEstimateError, listing
-from pairstat.ranking.annealing import DEFAULT_PRECISION
+from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION
 from pairstat.ranking.family import FamilyModel
 from pairstat.ranking.family_results import FamilyResults, ThetaResults
+from pairstat.summary import Table
 
 
 class BabingtonSmithResults(FamilyResults):

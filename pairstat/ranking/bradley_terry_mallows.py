@@ -9,11 +9,11 @@ from pairstat._typing import Floats, Ints, Penalty, Seed
 from pairstat.base.estimate import Estimate, Settings
 from pairstat.base.inference import LikelihoodResults
 from pairstat.base.model import RidgeModel
-from pairstat.base.summary import Table
-from pairstat.ranking.annealing import DEFAULT_PRECISION
+from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION
 from pairstat.ranking.family import FamilyModel
 from pairstat.ranking.family_results import FamilyResults
 from pairstat.ranking.results import RankedAbilityResults
+from pairstat.summary import Table
 
 WEIGHT_NOTE = "Differences in ability are weights, not the log-odds of a pair's order: see pair_probabilities()."
 

@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from pairstat._solvers.lasso import PairLayout, laplacian
 from pairstat._solvers.linear import Subspace
 from pairstat._typing import Bools, Floats, Ints
 from pairstat.base.inference import LikelihoodResults
-from pairstat.base.summary import Table
 from pairstat.ranking.bradley_terry_mallows import WEIGHT_NOTE, BradleyTerryMallowsResults
+from pairstat.ranking.continuum.lasso import PairLayout, laplacian
+from pairstat.ranking.continuum.split import rigid_groups, shift_directions
 from pairstat.ranking.family_results import FamilyResults
 from pairstat.ranking.results import RankedAbilityResults
-from pairstat.ranking.split import rigid_groups, shift_directions
+from pairstat.summary import Table
 
 if TYPE_CHECKING:
-    from pairstat.ranking.continuum import ContinuumBS
+    from pairstat.ranking.continuum_bs import ContinuumBS
 
 # Under a ridge, every fit of a path needs its information for its df. Past this cost, an approximation serves.
 _STEPS_FOR_EXACT_DF = 3e8

@@ -14,13 +14,13 @@ from pairstat.base.estimate import seed_of
 from pairstat.data import labels
 from pairstat.data.rankings import Rankings
 from pairstat.errors import ConvergenceWarning, check_count, warn
-from pairstat.ranking.annealing import DEFAULT_PRECISION, anneal, check_precision
-from pairstat.ranking.chains import MIXED, Chains
-from pairstat.ranking.log_table import LogTable
-from pairstat.ranking.mallows_math import best_ordering
-from pairstat.ranking.normalizers import Normalizer
-from pairstat.ranking.sampled import SampledValue
-from pairstat.ranking.sets import Sets, Statistics
+from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION, anneal, check_precision
+from pairstat.likelihoods.babington_smith.chains import MIXED, Chains
+from pairstat.likelihoods.babington_smith.log_table import LogTable
+from pairstat.likelihoods.babington_smith.mallows_math import best_ordering
+from pairstat.likelihoods.babington_smith.normalizers import Normalizer
+from pairstat.likelihoods.babington_smith.sampled import SampledValue
+from pairstat.likelihoods.babington_smith.sets import Sets, Statistics
 
 
 class OrderingDistribution(ABC):

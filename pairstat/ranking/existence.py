@@ -5,7 +5,7 @@ import pandas as pd
 
 from pairstat._typing import Bools
 from pairstat.errors import NoFiniteEstimateError, listing
-from pairstat.ranking.likelihood import Likelihood
+from pairstat.likelihoods.babington_smith.likelihood import Likelihood
 
 _REMEDY = "ContinuumBS(...).fit() penalises the pairs, and BradleyTerryMallows has none."
 

@@ -8,24 +8,25 @@ import numpy as np
 
 from pairstat import limits
 from pairstat._kernels.secants import Secants
-from pairstat._solvers.admm import admm
-from pairstat._solvers.lasso import Lasso, PairLayout, PairMetric
-from pairstat._solvers.proximal import Point, minimize, new_secants
-from pairstat._solvers.stochastic import Quadratic, average
+from pairstat._solvers.point import Point
 from pairstat._typing import Bools, Floats, Ints
 from pairstat.base.estimate import Estimate, Settings, WarmStart
 from pairstat.base.existence import ridge_on, separation
 from pairstat.base.model import ResultsT
 from pairstat.data.rankings import Rankings
 from pairstat.errors import NoFiniteEstimateError
-from pairstat.ranking.annealing import DEFAULT_PRECISION, check_precision
+from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION, check_precision
+from pairstat.likelihoods.babington_smith.likelihood import Likelihood
+from pairstat.likelihoods.babington_smith.normalizers import Normalizer
+from pairstat.likelihoods.babington_smith.sampled import SampledNormalizer
+from pairstat.likelihoods.babington_smith.sets import Statistics
+from pairstat.ranking.continuum.admm import admm
+from pairstat.ranking.continuum.information import information, local_curvature
+from pairstat.ranking.continuum.lasso import Lasso, PairLayout, PairMetric
+from pairstat.ranking.continuum.proximal import minimize, new_secants
+from pairstat.ranking.continuum.stochastic import Quadratic, average
 from pairstat.ranking.existence import why_not_finite
-from pairstat.ranking.information import information, local_curvature
-from pairstat.ranking.likelihood import Likelihood
 from pairstat.ranking.model import RankingModel
-from pairstat.ranking.normalizers import Normalizer
-from pairstat.ranking.sampled import SampledNormalizer
-from pairstat.ranking.sets import Statistics
 
 # The optimality conditions hold to this share of each parameter's information.
 _TOLERANCE = 2e-8

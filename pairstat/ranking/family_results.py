@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 
 from pairstat import limits
-from pairstat._solvers.lasso import PairLayout
 from pairstat._typing import Floats
 from pairstat.base.estimate import WarmStart
 from pairstat.base.inference import Scores
-from pairstat.data.design import Design
-from pairstat.ranking import information
-from pairstat.ranking.annealing import DEFAULT_PRECISION
+from pairstat.formula.design import Design
+from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION
+from pairstat.likelihoods.babington_smith.exact import recursion_cost
+from pairstat.likelihoods.babington_smith.normalizers import Normalizer
+from pairstat.likelihoods.babington_smith.sets import Statistics
+from pairstat.ranking.continuum import information
+from pairstat.ranking.continuum.lasso import PairLayout
 from pairstat.ranking.distribution import RankingDistribution
-from pairstat.ranking.exact import recursion_cost
 from pairstat.ranking.family import FamilyModel
-from pairstat.ranking.normalizers import Normalizer
 from pairstat.ranking.results import RankingResults
-from pairstat.ranking.sets import Statistics
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -12,16 +12,21 @@ from pairstat._solvers.linear import Subspace
 from pairstat._typing import Floats, Ints, Label, Seed
 from pairstat.base.estimate import Estimate, Settings, WarmStart
 from pairstat.base.inference import Scores
-from pairstat.base.summary import Table
-from pairstat.data.design import Design
 from pairstat.data.rankings import Rankings
 from pairstat.errors import NoFiniteEstimateError, listing
-from pairstat.ranking.chains import Chains
+from pairstat.formula.design import Design
+from pairstat.likelihoods.babington_smith.chains import Chains
+from pairstat.likelihoods.babington_smith.mallows_math import (
+    best_ordering,
+    mallows_moments,
+    mallows_theta,
+    matching_concentration,
+)
+from pairstat.likelihoods.babington_smith.sets import Statistics
 from pairstat.ranking.distribution import RankingDistribution
 from pairstat.ranking.family_results import ThetaResults
-from pairstat.ranking.mallows_math import best_ordering, mallows_moments, mallows_theta, matching_concentration
 from pairstat.ranking.model import RankingModel
-from pairstat.ranking.sets import Statistics
+from pairstat.summary import Table
 
 
 class MallowsDistribution(RankingDistribution):

@@ -10,12 +10,13 @@ from pairstat._solvers.linear import DenseCurvature
 from pairstat._typing import Floats, Ints, Label
 from pairstat.base.existence import require_identified, separation
 from pairstat.base.model import LikelihoodModel, ResultsT
-from pairstat.data import labels, ranking_formula
-from pairstat.data.expressions import Scope, parse
+from pairstat.data import labels
 from pairstat.data.graph import require_chains_of_wins
 from pairstat.data.rankings import Rankings
-from pairstat.data.rows import code_in
-from pairstat.data.terms import ItemTable, Terms
+from pairstat.formula import ranking_formula
+from pairstat.formula.expressions import Scope, parse
+from pairstat.formula.rows import code_in
+from pairstat.formula.terms import ItemTable, Terms
 
 
 class RankingModel(LikelihoodModel[ResultsT]):

@@ -15,12 +15,12 @@ from pairstat.base.estimate import Estimate, Settings, WarmStart
 from pairstat.base.existence import ridge_on
 from pairstat.base.inference import LikelihoodResults, Scores
 from pairstat.base.model import RidgeModel
-from pairstat.base.summary import Table
-from pairstat.data.design import Design
 from pairstat.data.rankings import Rankings
+from pairstat.formula.design import Design
 from pairstat.ranking.luce_distribution import Choices, PlackettLuceDistribution
 from pairstat.ranking.model import RankingModel
 from pairstat.ranking.results import RankedAbilityResults
+from pairstat.summary import Table
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from pairstat._typing import Seed
 from pairstat.base.abilities import AbilityResults
 from pairstat.base.inference import LikelihoodResults
 from pairstat.data.rankings import Rankings
-from pairstat.data.terms import ItemTable, Terms
+from pairstat.formula.terms import ItemTable, Terms
 from pairstat.ranking.distribution import OrderingDistribution
 from pairstat.ranking.model import RankingModel
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from pairstat._kernels.interactions import descend
 from pairstat._progress import tick
-from pairstat._solvers.proximal import Point
+from pairstat._solvers.point import Point
 from pairstat.paired.low_rank.objective import Objective
 
 # A kernel call does about this much arithmetic at most, so that Ctrl-C is answered between calls.

@@ -14,10 +14,9 @@ from pairstat._threads import serial_blas
 from pairstat._typing import Floats, Ints
 from pairstat.base.abilities import AbilityResults
 from pairstat.base.estimate import Estimate
-from pairstat.base.summary import Table
 from pairstat.data import labels
-from pairstat.data.terms import ItemTable, Terms
 from pairstat.errors import check_count
+from pairstat.formula.terms import ItemTable, Terms
 from pairstat.paired.low_rank.freedom import effective_df
 from pairstat.paired.low_rank.matchups import Matchups, turn
 from pairstat.paired.low_rank.model import LowRankModel
@@ -25,6 +24,7 @@ from pairstat.paired.low_rank.objective import Objective
 from pairstat.paired.low_rank.planes import oriented, principal_planes
 from pairstat.paired.model import Contests
 from pairstat.paired.results import PairedResults
+from pairstat.summary import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

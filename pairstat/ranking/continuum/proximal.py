@@ -1,28 +1,12 @@
 """A proximal quasi-Newton method: limited-memory BFGS whose initial metric is a lasso's exact proximal step."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 import numpy as np
 
 from pairstat._kernels.secants import Secants
 from pairstat._progress import tick
-from pairstat._solvers.lasso import Lasso
+from pairstat._solvers.point import Point, Smooth
 from pairstat._typing import Floats
-
-Smooth = Callable[[Floats], tuple[float, Floats]]
-"""The value to minimise, and its gradient."""
-
-
-@dataclass(frozen=True)
-class Point:
-    """A point, with the smooth function's value and gradient there."""
-
-    x: Floats
-    value: float
-    gradient: Floats
-    converged: bool = False
-    iterations: int = 0
+from pairstat.ranking.continuum.lasso import Lasso
 
 
 def new_secants(size: int) -> Secants:

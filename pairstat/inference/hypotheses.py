@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import special
 
 from pairstat._typing import Floats
-from pairstat.base.summary import Summary, Table
 from pairstat.errors import check_level
+from pairstat.summary import Summary, Table
 
 
 def critical_value(alpha: float) -> float:

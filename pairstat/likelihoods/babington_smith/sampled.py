@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pairstat._typing import Floats, Ints
-from pairstat.ranking.annealing import DEFAULT_PRECISION, LEAST_EFFECTIVE_SHARE, anneal
-from pairstat.ranking.chains import MIXED, Chains
-from pairstat.ranking.sets import Sets, log_weights
+from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION, LEAST_EFFECTIVE_SHARE, anneal
+from pairstat.likelihoods.babington_smith.chains import MIXED, Chains
+from pairstat.likelihoods.babington_smith.sets import Sets, log_weights
 
 # Two models are linked by reweighting only while the weights keep this share of the draws.
 _LEAST_LINKED_SHARE = 0.6

@@ -13,9 +13,9 @@ from pairstat._threads import run_all
 from pairstat._typing import Bools, Floats, Ints
 from pairstat.data import labels
 from pairstat.data.columns import column, snapshot
-from pairstat.data.design import Design
-from pairstat.data.expressions import ITEM, Factor, Scope
 from pairstat.errors import listing
+from pairstat.formula.design import Design
+from pairstat.formula.expressions import ITEM, Factor, Scope
 
 
 class ItemTable:

@@ -7,8 +7,8 @@ from scipy import special
 from pairstat._solvers.linear import conjugate_gradients, leading_eigenvectors
 from pairstat._threads import run_all
 from pairstat._typing import Floats
-from pairstat.base.hypotheses import critical_value, two_sided, z_scores
 from pairstat.errors import check_choice, check_level
+from pairstat.inference.hypotheses import critical_value, two_sided, z_scores
 
 # Simulating the largest of all the contrasts costs draws × items²; past this, Šidák's bound is nearly as tight.
 SIMULATED_ITEMS = 300

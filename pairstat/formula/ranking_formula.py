@@ -8,11 +8,11 @@ import pandas as pd
 from pairstat._typing import Label
 from pairstat.data import labels
 from pairstat.data.columns import column, has_column, numbers, read_weights, snapshot
-from pairstat.data.expressions import ITEM, Parsed, Scope, names_in
 from pairstat.data.rankings import Rankings
-from pairstat.data.rows import LARGEST, evaluate, outside_subset, refuse_clashes
-from pairstat.data.terms import ItemTable, Terms, item_variables
 from pairstat.errors import listing
+from pairstat.formula.expressions import ITEM, Parsed, Scope, names_in
+from pairstat.formula.rows import LARGEST, evaluate, outside_subset, refuse_clashes
+from pairstat.formula.terms import ItemTable, Terms, item_variables
 
 
 def learn(

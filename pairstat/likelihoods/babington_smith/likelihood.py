@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from pairstat._solvers.lasso import PairLayout, PairMetric, laplacian
 from pairstat._typing import Floats
-from pairstat.ranking.normalizers import Normalizer
-from pairstat.ranking.sets import Statistics, log_weights
+from pairstat.likelihoods.babington_smith.normalizers import Normalizer
+from pairstat.likelihoods.babington_smith.sets import Statistics, log_weights
+from pairstat.ranking.continuum.lasso import PairLayout, PairMetric, laplacian
 
 
 class Likelihood:

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from pairstat._solvers.lasso import Lasso, PairMetric
 from pairstat._typing import Bools, Floats, Ints, Penalty, Seed
 from pairstat.base.estimate import Estimate, Settings, WarmStart, check_penalty
 from pairstat.base.path import RegularizationPath
 from pairstat.data.rankings import Rankings
 from pairstat.errors import check_choice
-from pairstat.ranking.annealing import DEFAULT_PRECISION
+from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION
+from pairstat.ranking.continuum.lasso import Lasso, PairMetric
+from pairstat.ranking.continuum.split import canonical_split, least_squares_split
 from pairstat.ranking.continuum_results import ContinuumResults
 from pairstat.ranking.family import FIXED, FamilyModel
-from pairstat.ranking.split import canonical_split, least_squares_split
 
 
 class ContinuumBS(FamilyModel[ContinuumResults]):

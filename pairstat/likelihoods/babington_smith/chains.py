@@ -11,7 +11,7 @@ from pairstat._kernels import orderings, samplers
 from pairstat._progress import tick
 from pairstat._threads import run_all
 from pairstat._typing import Floats, Ints
-from pairstat.ranking.sets import Sets
+from pairstat.likelihoods.babington_smith.sets import Sets
 
 Answer = TypeVar("Answer")
 

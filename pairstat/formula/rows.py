@@ -9,8 +9,8 @@ import pandas as pd
 
 from pairstat._typing import Bools
 from pairstat.data.columns import column, has_column, numbers, per_row
-from pairstat.data.expressions import ITEM, Expression, Parsed, Scope
 from pairstat.errors import listing
+from pairstat.formula.expressions import ITEM, Expression, Parsed, Scope
 
 LARGEST = "largest_component"
 

@@ -9,8 +9,8 @@ from pairstat._kernels import subsets
 from pairstat._kernels.enumeration import enumerate_orderings
 from pairstat._threads import run_all, spans
 from pairstat._typing import Floats, Ints
-from pairstat.ranking.log_table import LogTable
-from pairstat.ranking.sets import Sets, log_weights
+from pairstat.likelihoods.babington_smith.log_table import LogTable
+from pairstat.likelihoods.babington_smith.sets import Sets, log_weights
 
 # From this size, threads share the blocks of one table.
 _LEAST_SPLIT = 18

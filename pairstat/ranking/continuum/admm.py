@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from pairstat._solvers.lasso import Lasso
-from pairstat._solvers.proximal import Point, Smooth, minimize, new_secants
+from pairstat._solvers.point import Point, Smooth
 from pairstat._typing import Floats
+from pairstat.ranking.continuum.lasso import Lasso
+from pairstat.ranking.continuum.proximal import minimize, new_secants
 
 
 def admm(function: Smooth, lasso: Lasso, start: Point, tolerance: Floats) -> Point:

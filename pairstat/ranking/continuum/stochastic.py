@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pairstat._solvers.admm import admm
-from pairstat._solvers.lasso import Lasso
-from pairstat._solvers.proximal import Point, minimize, new_secants
+from pairstat._solvers.point import Point
 from pairstat._typing import Floats
+from pairstat.ranking.continuum.admm import admm
+from pairstat.ranking.continuum.lasso import Lasso
+from pairstat.ranking.continuum.proximal import minimize, new_secants
 
 
 class Quadratic:

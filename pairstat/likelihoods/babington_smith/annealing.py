@@ -7,9 +7,9 @@ import numpy as np
 
 from pairstat._arrays import sums
 from pairstat._typing import Floats
-from pairstat.ranking.chains import Chains
-from pairstat.ranking.mallows_math import mallows_moments, mallows_theta, matching_concentration
-from pairstat.ranking.sets import log_weights
+from pairstat.likelihoods.babington_smith.chains import Chains
+from pairstat.likelihoods.babington_smith.mallows_math import mallows_moments, mallows_theta, matching_concentration
+from pairstat.likelihoods.babington_smith.sets import log_weights
 
 DEFAULT_PRECISION = 0.1
 # The steps that annealing may take at the default precision: about half a second.

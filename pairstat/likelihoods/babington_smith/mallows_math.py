@@ -5,7 +5,7 @@ import numpy as np
 from pairstat import limits
 from pairstat._kernels.orderings import improve_by_insertion
 from pairstat._typing import Floats, Ints
-from pairstat.ranking.log_table import LogTable
+from pairstat.likelihoods.babington_smith.log_table import LogTable
 
 
 def mallows_moments(concentration: float, largest: int) -> Floats:

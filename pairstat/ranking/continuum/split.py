@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from pairstat._solvers.lasso import PairLayout
 from pairstat._typing import Bools, Floats, Ints
 from pairstat.data.graph import components
+from pairstat.ranking.continuum.lasso import PairLayout
 
 # A γ this small is below the solver's accuracy.
 _NOTHING = 3e-7

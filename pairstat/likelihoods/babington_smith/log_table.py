@@ -8,7 +8,7 @@ from pairstat._arrays import sums
 from pairstat._kernels import log_table as kernels
 from pairstat._progress import tick
 from pairstat._typing import Floats, Ints
-from pairstat.ranking.sets import log_weights
+from pairstat.likelihoods.babington_smith.sets import log_weights
 
 _CHUNK = 1 << 18
 

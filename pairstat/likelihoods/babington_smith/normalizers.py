@@ -6,8 +6,8 @@ import numpy as np
 
 from pairstat import limits
 from pairstat.errors import check_choice
-from pairstat.ranking.exact import Enumeration, Recursion, recursion_cost, table_cost
-from pairstat.ranking.sets import Sets
+from pairstat.likelihoods.babington_smith.exact import Enumeration, Recursion, recursion_cost, table_cost
+from pairstat.likelihoods.babington_smith.sets import Sets
 
 NORMALIZERS = ("auto", "exact", "enumeration", "cd")
 # "auto" is exact below the cost of one table of 23 items, which keeps a whole path to a minute or so.

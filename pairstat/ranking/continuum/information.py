@@ -4,12 +4,12 @@ import numpy as np
 
 from pairstat import limits
 from pairstat._progress import tick
-from pairstat._solvers.lasso import PairLayout, PairMetric
 from pairstat._typing import Bools, Floats, Ints
-from pairstat.ranking.chains import Chains
-from pairstat.ranking.likelihood import Likelihood
-from pairstat.ranking.normalizers import Normalizer
-from pairstat.ranking.sets import Sets, Statistics
+from pairstat.likelihoods.babington_smith.chains import Chains
+from pairstat.likelihoods.babington_smith.likelihood import Likelihood
+from pairstat.likelihoods.babington_smith.normalizers import Normalizer
+from pairstat.likelihoods.babington_smith.sets import Sets, Statistics
+from pairstat.ranking.continuum.lasso import PairLayout, PairMetric
 
 # Central differences of the exact gradient; with this step they are good to about nine digits.
 _STEP = 2e-5

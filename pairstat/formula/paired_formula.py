@@ -11,12 +11,12 @@ from pairstat._typing import Bools, Ints, Label
 from pairstat.data import labels, outcomes
 from pairstat.data.columns import column, has_column, snapshot
 from pairstat.data.comparisons import Comparisons, check_pair, first_won
-from pairstat.data.design import Design
-from pairstat.data.expressions import ITEM, Expression, Parsed, Scope, call_arguments, names_in
 from pairstat.data.outcomes import Outcomes, Sides
-from pairstat.data.rows import LARGEST, evaluate, outside_subset, refuse_clashes
-from pairstat.data.terms import ItemTable, Terms, is_missing, item_variables
 from pairstat.errors import listing
+from pairstat.formula.design import Design
+from pairstat.formula.expressions import ITEM, Expression, Parsed, Scope, call_arguments, names_in
+from pairstat.formula.rows import LARGEST, evaluate, outside_subset, refuse_clashes
+from pairstat.formula.terms import ItemTable, Terms, is_missing, item_variables
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Formulas: from terms and a frame to a design."""

@@ -15,6 +15,8 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from pairstat._caching import cached_property
+
 Piece = TypeVar("Piece")
 Answer = TypeVar("Answer")
 
@@ -78,7 +80,7 @@ class _SerialBlas:
         self._users = 0
         self._limit: Any = None
 
-    @functools.cached_property
+    @cached_property
     def _libraries(self) -> Any:
         return ThreadpoolController().select(user_api="blas")
 

@@ -1,13 +1,13 @@
 """Results whose items have abilities."""
 
 from abc import abstractmethod
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pairstat import limits
+from pairstat._caching import cached_property
 from pairstat._threads import serial_blas
 from pairstat._typing import Floats, Ints, Label
 from pairstat.base.inference import LikelihoodResults

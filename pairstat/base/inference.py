@@ -1,6 +1,5 @@
 """Standard errors, tests and intervals, for every model with a smooth likelihood."""
 
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy import sparse, special
 
 from pairstat import limits
 from pairstat._arrays import sums
+from pairstat._caching import cached_property
 from pairstat._progress import progress_bar
 from pairstat._solvers.linear import Subspace
 from pairstat._threads import serial_blas

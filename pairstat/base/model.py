@@ -3,13 +3,13 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from pairstat import limits
+from pairstat._caching import cached_property
 from pairstat._progress import progress_bar
 from pairstat._threads import serial_blas
 from pairstat._typing import Floats, Penalty, Seed

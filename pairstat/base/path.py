@@ -2,12 +2,12 @@
 
 import copy
 from collections.abc import Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from pairstat._caching import cached_property
 from pairstat._progress import progress_bar
 from pairstat._threads import serial_blas
 from pairstat._typing import Floats

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from pairstat._caching import cached_property
 from pairstat._typing import Floats
 from pairstat.base.estimate import Estimate, Settings
 from pairstat.errors import ConvergenceWarning, warn

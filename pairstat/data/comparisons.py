@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from pairstat._arrays import sums
+from pairstat._caching import cached_property
 from pairstat._kernels.graphs import number_pairs
 from pairstat._typing import Bools, Floats, Ints, Label
 from pairstat.data import labels, outcomes

@@ -3,12 +3,12 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from pairstat._caching import cached_property
 from pairstat._typing import Bools, Floats, Ints, Seed
 from pairstat.data import graph, labels, resampling
 from pairstat.data.columns import per_row

@@ -1,7 +1,6 @@
 """Rankings: complete, top-k, tied, or of a subset."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 
 from pairstat import limits
 from pairstat._arrays import offsets_of, ranges, sums
+from pairstat._caching import cached_property
 from pairstat._kernels.graphs import number_rows
 from pairstat._typing import Bools, Floats, Ints, Label
 from pairstat.data import labels

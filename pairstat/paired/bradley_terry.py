@@ -1,11 +1,11 @@
 """The Bradley-Terry model, with covariates, other links and ties."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pairstat import limits
+from pairstat._caching import cached_property
 from pairstat._solvers.linear import shrinkage
 from pairstat._solvers.newton import NewtonResult, newton
 from pairstat._typing import Floats, Penalty, Seed

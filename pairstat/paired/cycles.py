@@ -1,6 +1,5 @@
 """Cycles in the graph of who beat whom."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 
 from pairstat import limits
 from pairstat._arrays import offsets_of, sums
+from pairstat._caching import cached_property
 from pairstat._kernels.cycles import triangles
 from pairstat._typing import Floats, Ints, Seed
 from pairstat.data.comparisons import Comparisons

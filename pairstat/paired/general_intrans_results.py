@@ -1,6 +1,5 @@
 """A fitted generalised intransitivity model."""
 
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 from scipy import linalg
 
 from pairstat import limits
+from pairstat._caching import cached_property
 from pairstat.paired.low_rank.matchups import Matchups
 from pairstat.paired.low_rank.results import LowRankResults
 from pairstat.summary import Table

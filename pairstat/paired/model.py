@@ -3,13 +3,13 @@
 import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from pairstat._arrays import sums
+from pairstat._caching import cached_property
 from pairstat._kernels.contests import tally
 from pairstat._kernels.graphs import surely_connected
 from pairstat._solvers.linear import Subspace

@@ -1,12 +1,12 @@
 """Each pair's own record, smoothed."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from pairstat._caching import cached_property
 from pairstat._typing import Floats, Ints, Seed
 from pairstat.base.estimate import Estimate, Settings, WarmStart
 from pairstat.paired.model import Contests, PairedModel

@@ -1,7 +1,6 @@
 """What every paired fit can do: predict, be scored, and show its residuals."""
 
 from abc import abstractmethod
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy import special
 
 from pairstat import limits
 from pairstat._arrays import sums
+from pairstat._caching import cached_property
 from pairstat._typing import Bools, Floats, Ints, Seed
 from pairstat.base.results import Results
 from pairstat.data import labels

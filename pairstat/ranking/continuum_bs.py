@@ -1,10 +1,10 @@
 """Moon and Jeon's continuum from Bradley-Terry-Mallows to Babington Smith."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from pairstat._caching import cached_property
 from pairstat._typing import Bools, Floats, Ints, Penalty, Seed
 from pairstat.base.estimate import Estimate, Settings, WarmStart, check_penalty
 from pairstat.base.path import RegularizationPath

@@ -1,13 +1,13 @@
 """A fitted continuum model."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy import linalg
 
+from pairstat._caching import cached_property
 from pairstat._solvers.linear import Subspace
 from pairstat._typing import Bools, Floats, Ints
 from pairstat.base.inference import LikelihoodResults

@@ -1,13 +1,13 @@
 """Distributions over orderings."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from pairstat import limits
+from pairstat._caching import cached_property
 from pairstat._threads import serial_blas
 from pairstat._typing import Floats, Ints, Label, Seed
 from pairstat.base.estimate import seed_of

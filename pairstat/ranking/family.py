@@ -1,12 +1,12 @@
 """The Babington Smith family as restrictions of one θ, fitted by one solver under any normaliser."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pairstat import limits
+from pairstat._caching import cached_property
 from pairstat._kernels.secants import Secants
 from pairstat._solvers.point import Point
 from pairstat._typing import Bools, Floats, Ints

@@ -2,13 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pairstat import limits
+from pairstat._caching import cached_property
 from pairstat._typing import Floats
 from pairstat.base.estimate import WarmStart
 from pairstat.base.inference import Scores

@@ -1,6 +1,5 @@
 """Mallows' φ model."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 
 from pairstat import limits
 from pairstat._arrays import sums
+from pairstat._caching import cached_property
 from pairstat._solvers.linear import Subspace
 from pairstat._typing import Floats, Ints, Label, Seed
 from pairstat.base.estimate import Estimate, Settings, WarmStart

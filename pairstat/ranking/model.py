@@ -1,11 +1,11 @@
 """What the ranking models share."""
 
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from pairstat._caching import cached_property
 from pairstat._solvers.linear import DenseCurvature
 from pairstat._typing import Floats, Ints, Label
 from pairstat.base.existence import require_identified, separation

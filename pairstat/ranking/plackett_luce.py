@@ -1,13 +1,13 @@
 """The Plackett-Luce model."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pairstat import limits
 from pairstat._arrays import sums
+from pairstat._caching import cached_property
 from pairstat._solvers.linear import DENSE_SIZE, Curvature, DenseCurvature, Subspace, shrinkage
 from pairstat._solvers.newton import newton
 from pairstat._typing import Floats, Ints

@@ -1,9 +1,8 @@
 """One likelihood for every kind of ranking: Σ before × log-weight + Σ count × log Z over sets."""
 
-from functools import cached_property
-
 import numpy as np
 
+from pairstat._caching import cached_property
 from pairstat._typing import Floats
 from pairstat.likelihoods.babington_smith.normalizers import Normalizer
 from pairstat.likelihoods.babington_smith.sets import Statistics, log_weights

@@ -5,12 +5,12 @@ pair, which cancels in every probability; it never exceeds 1, so nothing overflo
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from pairstat._arrays import offsets_of, ranges, sums
+from pairstat._caching import cached_property
 from pairstat._kernels import orderings
 from pairstat._kernels.graphs import number_rows
 from pairstat._threads import run_all, spans

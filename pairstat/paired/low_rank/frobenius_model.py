@@ -1,10 +1,10 @@
 """The published estimator's parameters, starts and paths."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from pairstat._caching import cached_property
 from pairstat._typing import Floats
 from pairstat.base.estimate import Estimate, Settings, WarmStart, check_penalty
 from pairstat.base.model import ResultsT

@@ -1,12 +1,13 @@
 """The margin X linear + a'Σb + a'Γa - b'Γb, and the likelihood of contests under it."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from pairstat._arrays import sums
+from pairstat._caching import cached_property
 from pairstat._kernels import interactions
 from pairstat._threads import run_all, spans
 from pairstat._typing import Floats, Ints

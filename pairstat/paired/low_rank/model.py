@@ -1,13 +1,13 @@
 """What the low-rank models share: their options, their path, and the fit of planes."""
 
 import functools
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from pairstat import limits
+from pairstat._caching import cached_property
 from pairstat._threads import serial_blas
 from pairstat._typing import Bools, Floats, Penalty, Seed
 from pairstat.base.estimate import Estimate, Settings, WarmStart, check_penalty

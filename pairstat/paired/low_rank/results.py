@@ -1,7 +1,6 @@
 """A fitted low-rank model: overall strengths, and the cyclic part that is left."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pandas as pd
 from scipy import special
 
 from pairstat._arrays import sums
+from pairstat._caching import cached_property
 from pairstat._progress import progress_bar
 from pairstat._threads import serial_blas
 from pairstat._typing import Floats, Ints

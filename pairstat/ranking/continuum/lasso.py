@@ -5,11 +5,11 @@ takes out both, so that a step in it is nearly Newton's.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from pairstat._arrays import sums
+from pairstat._caching import cached_property
 from pairstat._kernels.shrinkage import shrink_to_zero_sums, shrink_with_shifts
 from pairstat._solvers.linear import Subspace
 from pairstat._typing import Floats, Ints

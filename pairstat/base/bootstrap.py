@@ -35,9 +35,9 @@ class BootstrapResults:
         self._results = results
         names = results._resampled_names()
         limits.require(self.n_resamples * len(names), limits.DENSE_CELLS, "resamples times parameters")
-        codes = results._settings.groups if groups is None else results.model.data._group_codes(groups)
+        codes = results._settings.groups if groups is None else results.model.data.group_codes(groups)
         model = results.model._collapsed() if codes is None else results.model
-        draw, generator = resampler(model.data._weights, codes), np.random.default_rng(rng)
+        draw, generator = resampler(model.data.weights, codes), np.random.default_rng(rng)
         rows, failure = [], "The fits did not converge."
         with serial_blas(), progress_bar("Bootstrapping", self.n_resamples, progress) as bar:
             for index in range(self.n_resamples):

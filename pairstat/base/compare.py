@@ -9,7 +9,7 @@ from pairstat.base.results import Results
 
 def require_comparable(one: Results, other: Results, names: str) -> None:
     """Likelihoods can be compared only on the same observations, read the same way."""
-    if not (one.model.data is other.model.data or one.model.data._same_as(other.model.data)):
+    if not (one.model.data is other.model.data or one.model.data.same_as(other.model.data)):
         raise ValueError(
             f"{names} were fitted to different data ({one.nobs:,} and {other.nobs:,} observations), so their "
             "likelihoods cannot be compared."

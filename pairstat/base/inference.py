@@ -189,7 +189,7 @@ class LikelihoodResults(Results):
             ) from None
         if self.cov_type == "nonrobust":
             return bread
-        (scores, of_cell, factors), weights = self._scores(), self.model.data._weights
+        (scores, of_cell, factors), weights = self._scores(), self.model.data.weights
         if self.cov_type == "HC0":
             meat = scores.gram(sums(of_cell, weights, len(scores)) * factors**2)
         else:

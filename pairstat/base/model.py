@@ -91,7 +91,7 @@ class Model(ABC, Generic[ResultsT]):
         """The same model with other weights on its cells."""
         for name in self._unweighted:
             getattr(self, name)
-        return self._replaced(self._unweighted, data=self.data._reweighted(weights))
+        return self._replaced(self._unweighted, data=self.data.reweighted(weights))
 
     def _replaced(self, kept: Iterable[str] = (), **fields: Any) -> Self:
         other = copy.copy(self)
@@ -103,11 +103,11 @@ class Model(ABC, Generic[ResultsT]):
 
     def _checked(self, settings: Settings) -> Settings:
         check_choice("cov_type", settings.cov_type, ("nonrobust", "HC0", "cluster"))
-        codes = self.data._group_codes(settings.groups)
+        codes = self.data.group_codes(settings.groups)
         if settings.cov_type == "cluster":
             if codes is None:
                 raise ValueError("cov_type='cluster' needs groups=: a column's name, or one value for each row.")
-            if len(np.unique(codes[self.data._weights > 0])) < 2:
+            if len(np.unique(codes[self.data.weights > 0])) < 2:
                 raise ValueError("cov_type='cluster' needs at least two groups.")
         elif settings.cov_type == "HC0" and codes is not None:
             raise ValueError("cov_type='HC0' treats observations as independent. With groups, use cov_type='cluster'.")

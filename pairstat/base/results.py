@@ -109,7 +109,7 @@ class Results(ABC):
                 fitted.append((name, f"{shown} ({_CHOICES.get(self._chosen_by.get(name, ''), 'given')})"))
         fitted.append(("Converged", self.converged))
         lead = [] if self.model.formula is None else [f"Formula: {self.model.formula}"]
-        if dropped := [f"{format_value(count)} {why}" for why, count in self.model.data._dropped.items() if count]:
+        if dropped := [f"{format_value(count)} {why}" for why, count in self.model.data.dropped.items() if count]:
             notes.append(f"Rows dropped: {'; '.join(dropped)}.")
         notes += self.path._notes if self.path is not None else []
         if not self.converged:

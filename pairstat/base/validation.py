@@ -33,24 +33,24 @@ def cross_validate(
     """One row of ``evaluate`` for each fold."""
     data = model.data
     groups = options.get("groups") if groups is None else groups
-    codes = data._group_codes(groups)
+    codes = data.group_codes(groups)
     if isinstance(folds, int | float | np.number):
         names = pd.RangeIndex(check_count("folds", folds, 2))
-        limits.require(len(names) * (len(data._weights) + 1_000), limits.DENSE_CELLS, "folds times rows")
-        parts = resampling.deal(data._weights, [1] * len(names), codes, np.random.default_rng(rng))
+        limits.require(len(names) * (len(data.weights) + 1_000), limits.DENSE_CELLS, "folds times rows")
+        parts = resampling.deal(data.weights, [1] * len(names), codes, np.random.default_rng(rng))
     else:
-        fold_of = np.asarray(data._group_codes(folds, "folds"))
+        fold_of = np.asarray(data.group_codes(folds, "folds"))
         if codes is not None and len(np.unique(np.c_[codes, fold_of], axis=0)) > codes.max() + 1:
             raise ValueError("folds splits a group: each of groups must lie in one fold.")
         examples = np.unique(fold_of, return_index=True)[1]
-        by_row = len(folds) == len(data._source) if pd.api.types.is_list_like(folds) else True
+        by_row = len(folds) == len(data.source) if pd.api.types.is_list_like(folds) else True
         given = (
-            per_row(data._source, folds, "folds").iloc[data._rows[examples]] if by_row else np.asarray(folds)[examples]
+            per_row(data.source, folds, "folds").iloc[data.rows[examples]] if by_row else np.asarray(folds)[examples]
         )
         names = labels.as_index(map(labels.clean, given))
         check_count("The number of folds", len(names), 2)
-        limits.require(len(names) * len(data._weights), limits.DENSE_CELLS, "folds times rows")
-        parts = [np.where(fold_of == index, data._weights, 0.0) for index in range(len(names))]
+        limits.require(len(names) * len(data.weights), limits.DENSE_CELLS, "folds times rows")
+        parts = [np.where(fold_of == index, data.weights, 0.0) for index in range(len(names))]
     options = {"progress": progress, **options} | ({} if groups is None else {"groups": groups})
     rescue = {name: value for name, value in options.items() if name != "firth"} | {"ridge": RESCUE_RIDGE}
     attempts = [options, rescue] if model._has_ridge() else [options]
@@ -58,11 +58,11 @@ def cross_validate(
     rows, degenerate, failure = [], 0, None
     with progress_bar("Cross-validating", len(parts), progress) as bar:
         for part in parts:
-            training = model._reweighted(_rest(data._weights, part))
+            training = model._reweighted(_rest(data.weights, part))
             row = pd.Series(dtype=float)
             for index, attempt in enumerate(attempts):
                 try:
-                    row = training.fit(**attempt).evaluate(data._reweighted(part)._select(part > 0))
+                    row = training.fit(**attempt).evaluate(data.reweighted(part).select(part > 0))
                     break
                 except NoFiniteEstimateError as error:
                     failure = failure or error
@@ -86,7 +86,7 @@ class _Fold:
     """One training set and its held-out part, followed along a path."""
 
     def __init__(self, model: "LikelihoodModel[Any]", held_out: Floats) -> None:
-        self.training = model._reweighted(_rest(model.data._weights, held_out))
+        self.training = model._reweighted(_rest(model.data.weights, held_out))
         self.test = model._reweighted(held_out)
         self.rescued = False
         self._warm, self._test_warm = WarmStart(), WarmStart()
@@ -112,16 +112,16 @@ class TuningFolds:
         groups = settings.groups
         if groups is None:
             model = model._collapsed()
-            units = int(np.ceil(model.data._weights - 1e-9).sum())
+            units = int(np.ceil(model.data.weights - 1e-9).sum())
         else:
-            groups = resampling.occupied(groups, model.data._weights)
+            groups = resampling.occupied(groups, model.data.weights)
             units = int(groups.max()) + 1
         if units < 2:
             raise ValueError(
                 "Cross-validation needs at least two observations (or groups). Give each penalty a number."
             )
         count = min(TUNING_FOLDS, units)
-        parts = resampling.deal(model.data._weights, [1] * count, groups, np.random.default_rng(settings.seed))
+        parts = resampling.deal(model.data.weights, [1] * count, groups, np.random.default_rng(settings.seed))
         self._folds = [_Fold(model, part) for part in parts]
         self._settings = settings.but(tuning=True, groups=None)
         self.degenerate = 0

@@ -69,13 +69,13 @@ class Comparisons(Observations):
     <Comparisons: 3 contests among 3 items>
     """
 
-    _first: Ints
-    _second: Ints
-    _share: Floats
-    _pair: tuple[Label, Label]
-    _reader: OutcomeReader
-    _reading: str
-    _weights_column: Label
+    first: Ints
+    second: Ints
+    share: Floats
+    pair: tuple[Label, Label]
+    reader: OutcomeReader
+    reading: str
+    weights_column: Label
 
     def __init__(self) -> None:
         raise TypeError("Build Comparisons with Comparisons.from_frame(...) or Comparisons.from_matrix(...).")
@@ -116,7 +116,7 @@ class Comparisons(Observations):
             raise ValueError("counts must name two or three columns: (first, second) or (first, second, ties).")
         if codes is not None and outcome is None:
             raise ValueError("codes explains an outcome column, so it needs outcome=.")
-        return cls._read(snapshot(data), check_pair(pair), _ColumnReader(outcome, counts, codes), weights)._trimmed()
+        return cls._read(snapshot(data), check_pair(pair), _ColumnReader(outcome, counts, codes), weights).trimmed()
 
     @classmethod
     def from_matrix(cls, wins: Any) -> Self:
@@ -172,19 +172,19 @@ class Comparisons(Observations):
         unused |= contests == 0
 
         self = cls.__new__(cls)
-        self._items, self._source, self._dropped = items, frame, dropped
-        self._pair, self._reader, self._reading = pair, reader, found.reading
-        self._weights_column = None if pd.api.types.is_list_like(weights) else weights
+        self.items, self.source, self.dropped = items, frame, dropped
+        self.pair, self.reader, self.reading = pair, reader, found.reading
+        self.weights_column = None if pd.api.types.is_list_like(weights) else weights
         if found.counts is None:
-            self._rows, self._first, self._second = np.arange(len(frame)), first, second
-            self._share, self._weights = share, frequency
+            self.rows, self.first, self.second = np.arange(len(frame)), first, second
+            self.share, self.weights = share, frequency
             if unused.any():
-                self = self._select(~unused)
+                self = self.select(~unused)
         else:
-            self._rows, kind = np.nonzero((counts > 0) & ~unused[:, None])
-            self._first, self._second = first[self._rows], second[self._rows]
-            self._share, self._weights = 1 - kind / 2, counts[self._rows, kind]
-        if not len(self._rows):
+            self.rows, kind = np.nonzero((counts > 0) & ~unused[:, None])
+            self.first, self.second = first[self.rows], second[self.rows]
+            self.share, self.weights = 1 - kind / 2, counts[self.rows, kind]
+        if not len(self.rows):
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items() if count)
             message = "The data hold no contests" + (f" (rows dropped: {reasons})." if reasons else ".")
             empty = frame.columns[frame.isna().all()] if len(frame) else []
@@ -195,61 +195,61 @@ class Comparisons(Observations):
     _all_rows_used: bool
 
     def __repr__(self) -> str:
-        return f"<Comparisons: {self.nobs:,} contests among {len(self._items):,} items>"
+        return f"<Comparisons: {self.nobs:,} contests among {len(self.items):,} items>"
 
-    def _trimmed(self) -> Self:
+    def trimmed(self) -> Self:
         """Without the items that are left in no contest."""
         if self._all_rows_used:
             return self
-        played = np.zeros(len(self._items), dtype=bool)
-        played[self._first] = played[self._second] = True
-        return self._among(played)
+        played = np.zeros(len(self.items), dtype=bool)
+        played[self.first] = played[self.second] = True
+        return self.among(played)
 
-    def _select(self, cells: Bools | Ints) -> Self:
-        fields = ("_rows", "_first", "_second", "_share", "_weights")
+    def select(self, cells: Bools | Ints) -> Self:
+        fields = ("rows", "first", "second", "share", "weights")
         return self._replaced(**{field: getattr(self, field)[cells] for field in fields})
 
-    def _among(self, kept: Bools) -> Self:
-        inside = kept[self._first] & kept[self._second]
-        part = self._select(inside)
+    def among(self, kept: Bools) -> Self:
+        inside = kept[self.first] & kept[self.second]
+        part = self.select(inside)
         renumbered = (np.cumsum(kept) - 1).astype(np.int32)
-        dropped = dict(self._dropped)
+        dropped = dict(self.dropped)
         if not inside.all():
-            dropped[f"of {listing(self._items[~kept], 3)}, outside the largest component"] = len(
-                np.unique(self._rows[~inside])
+            dropped[f"of {listing(self.items[~kept], 3)}, outside the largest component"] = len(
+                np.unique(self.rows[~inside])
             )
         return part._replaced(
-            _first=renumbered[part._first], _second=renumbered[part._second], _items=self._items[kept], _dropped=dropped
+            first=renumbered[part.first], second=renumbered[part.second], items=self.items[kept], dropped=dropped
         )
 
-    def _edges(self, *, ties: bool) -> tuple[Ints, Ints]:
-        counted = self._weights > 0 if ties else (self._weights > 0) & (self._share != 0.5)
-        won, lost = counted & (self._share > 0), counted & (self._share < 1)
-        return np.r_[self._first[won], self._second[lost]], np.r_[self._second[won], self._first[lost]]
+    def edges(self, *, ties: bool) -> tuple[Ints, Ints]:
+        counted = self.weights > 0 if ties else (self.weights > 0) & (self.share != 0.5)
+        won, lost = counted & (self.share > 0), counted & (self.share < 1)
+        return np.r_[self.first[won], self.second[lost]], np.r_[self.second[won], self.first[lost]]
 
     @cached_property
-    def _pairs(self) -> Pairs:
-        return Pairs(*number_pairs(len(self._items), self._first, self._second))
+    def pairs(self) -> Pairs:
+        return Pairs(*number_pairs(len(self.items), self.first, self.second))
 
-    def _low_share(self) -> Floats:
+    def low_share(self) -> Floats:
         """Each cell's share, seen from its item with the lower number."""
-        return np.abs((self._first > self._second) - self._share)
+        return np.abs((self.first > self.second) - self.share)
 
-    def _totals(self) -> tuple[float, float, float]:
+    def totals(self) -> tuple[float, float, float]:
         """The first side's wins, the ties and the second side's wins."""
-        ties = float(self._weights @ (self._share == 0.5))
-        wins = float(self._weights @ self._share) - ties / 2
+        ties = float(self.weights @ (self.share == 0.5))
+        wins = float(self.weights @ self.share) - ties / 2
         return wins, ties, self.nobs - wins - ties
 
-    def _same_as(self, other: Observations) -> bool:
+    def same_as(self, other: Observations) -> bool:
         if not isinstance(other, Comparisons) or not np.isclose(self.nobs, other.nobs):
             return False
-        order = labels.look_up(other._items, self._items)
-        if len(order) != len(self._items) or (order < 0).any():
+        order = labels.look_up(other.items, self.items)
+        if len(order) != len(self.items) or (order < 0).any():
             return False
         tallies = []
-        for data in (self, other._replaced(_first=order[other._first], _second=order[other._second])):
-            pairs, share = data._pairs, data._low_share()
-            parts = [sums(pairs.of_cell, data._weights * part) for part in (share, share == 0.5, 1 - share)]
+        for data in (self, other._replaced(first=order[other.first], second=order[other.second])):
+            pairs, share = data.pairs, data.low_share()
+            parts = [sums(pairs.of_cell, data.weights * part) for part in (share, share == 0.5, 1 - share)]
             tallies.append(np.array([pairs.low, pairs.high, *parts]))
         return tallies[0].shape == tallies[1].shape and np.allclose(tallies[0], tallies[1], rtol=1e-10)

@@ -15,32 +15,27 @@ from pairstat.data.columns import per_row
 
 
 class Observations(ABC):
-    """A cell stands for ``_weights`` identical observations from row ``_rows`` of the frame ``_source``.
+    """A cell stands for ``weights`` identical observations from row ``rows`` of the frame ``source``.
 
     Splits, folds and bootstrap resamples are other weights on the same cells.
     """
 
-    _items: pd.Index
-    _weights: Floats
-    _rows: Ints
-    _source: pd.DataFrame
-    _dropped: dict[str, int]
-
-    @property
-    def items(self) -> pd.Index:
-        """The items' labels."""
-        return self._items
+    items: pd.Index
+    weights: Floats
+    rows: Ints
+    source: pd.DataFrame
+    dropped: dict[str, int]
 
     @cached_property
     def nobs(self) -> float:
         """The number of contests or rankings, weights counted."""
-        total = float(self._weights.sum())
+        total = float(self.weights.sum())
         return int(total) if total.is_integer() else total
 
     @cached_property
-    def _lightest(self) -> float:
+    def lightest(self) -> float:
         """The weight of the lightest observation, which sets the scale of a negligible gain in log-likelihood."""
-        return float(self._weights.min(initial=1.0, where=self._weights > 0))
+        return float(self.weights.min(initial=1.0, where=self.weights > 0))
 
     def split(self, shares: Sequence[float], *, groups: Any = None, rng: Seed = None) -> list[Self]:
         """Deal the observations at random into containers with the same items.
@@ -53,28 +48,28 @@ class Observations(ABC):
             Each group stays whole, in one part.
         rng : int or numpy.random.Generator, optional
         """
-        parts = resampling.deal(self._weights, shares, self._group_codes(groups), np.random.default_rng(rng))
-        return [self._reweighted(part)._select(part > 0) for part in parts]
+        parts = resampling.deal(self.weights, shares, self.group_codes(groups), np.random.default_rng(rng))
+        return [self.reweighted(part).select(part > 0) for part in parts]
 
     def largest_component(self) -> Self:
         """Keep the largest set of items in which each reaches each other by a chain of wins."""
-        kept = graph.largest_component(len(self._items), *self._edges(ties=True))
+        kept = graph.largest_component(len(self.items), *self.edges(ties=True))
         if kept.sum() < 2:
             raise ValueError(
                 "No two items reach each other by a chain of wins, so there is no component to keep. "
                 "Fit all the items with ridge='cv'."
             )
-        return self._among(kept)
+        return self.among(kept)
 
-    def _group_codes(self, groups: Any, what: str = "groups") -> Ints | None:
+    def group_codes(self, groups: Any, what: str = "groups") -> Ints | None:
         """Each cell's group, numbered from 0 in the order of the groups' labels."""
         if groups is None:
             return None
-        codes, values = labels.distinct(per_row(self._source, groups, what).iloc[self._rows])
+        codes, values = labels.distinct(per_row(self.source, groups, what).iloc[self.rows])
         place = {value: index for index, value in enumerate(labels.in_order(set(values) - {None}))}
         numbered = np.array([*(place.get(value, -1) for value in values), -1]).take(codes)
         if (numbered < 0).any():
-            row = self._source.index[self._rows[numbered < 0][0]]
+            row = self.source.index[self.rows[numbered < 0][0]]
             raise ValueError(f"{what} has a missing value in row {row!r}.")
         return numbered
 
@@ -87,21 +82,21 @@ class Observations(ABC):
         vars(other).update(fields)
         return other
 
-    def _reweighted(self, weights: Floats) -> Self:
-        return self._replaced(_weights=weights)
+    def reweighted(self, weights: Floats) -> Self:
+        return self._replaced(weights=weights)
 
     @abstractmethod
-    def _select(self, cells: Bools | Ints) -> Self:
+    def select(self, cells: Bools | Ints) -> Self:
         """Those cells alone, with the same items."""
 
     @abstractmethod
-    def _among(self, kept: Bools) -> Self:
+    def among(self, kept: Bools) -> Self:
         """The observations of those items alone."""
 
     @abstractmethod
-    def _edges(self, *, ties: bool) -> tuple[Ints, Ints]:
+    def edges(self, *, ties: bool) -> tuple[Ints, Ints]:
         """Winners and losers of a graph in which one item reaches another as it does by a chain of wins."""
 
     @abstractmethod
-    def _same_as(self, other: "Observations") -> bool:
+    def same_as(self, other: "Observations") -> bool:
         """Whether both hold the same observations, in whatever arrangement."""

@@ -72,7 +72,7 @@ def read_preflib(path: str | os.PathLike[str] | IO[str] | IO[bytes], *, unranked
         rankings = Rankings._assemble(source, items, owner, entries, level, counts * 1.0, unranked, places)
     except ValueError as error:
         raise ValueError(str(error).replace("twice in ranking", "twice on line")) from None
-    return rankings._replaced(_names=source.index[rankings._rows])
+    return rankings._replaced(names=source.index[rankings.rows])
 
 
 def _whole(text: str, line: int, what: str) -> int:

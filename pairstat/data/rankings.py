@@ -33,12 +33,12 @@ class Rankings(Observations):
     1    1.0   NaN  NaN
     """
 
-    # Ranking i lists _entries[_offsets[i]:_offsets[i + 1]], best first. _tied marks an entry that is level with
+    # Ranking i lists entries[offsets[i]:offsets[i + 1]], best first. tied marks an entry that is level with
     # the one before it; tied entries are sorted.
-    _entries: Ints
-    _tied: Bools
-    _offsets: Ints
-    _unranked: str | None
+    entries: Ints
+    tied: Bools
+    offsets: Ints
+    unranked: str | None
 
     def __init__(self) -> None:
         raise TypeError("Build Rankings with Rankings.from_orderings, from_ranks, from_long or read_preflib.")
@@ -177,14 +177,14 @@ class Rankings(Observations):
             name = listing(names[present][owner[differs][:1]])
             raise ValueError(f"weights must be the same for all rows of a ranking, but differ in {name}.")
         self = cls._assemble(frame, items, owner, entries, level, frequency, unranked, names[present])
-        dropped = self._dropped | {
+        dropped = self.dropped | {
             "outside the subset": int(outside.sum()),
             "without an item or a ranking": int(unplaced.sum()),
         }
-        return self._replaced(_rows=rows[first][self._rows], _dropped=dropped, _long=(rows, rows[first][owner]))
+        return self._replaced(rows=rows[first][self.rows], dropped=dropped, _long=(rows, rows[first][owner]))
 
     # The rankings' names by source row; and for long data, each source row beside the first row of its ranking.
-    _names: pd.Index
+    names: pd.Index
     _long: tuple[Ints, Ints] | None = None
 
     @classmethod
@@ -221,15 +221,15 @@ class Rankings(Observations):
             raise ValueError(f"Rankings need at least two items, but there is only {listing(items)}.")
 
         self = cls.__new__(cls)
-        self._items, self._source, self._unranked, self._names = items, source, unranked, names
-        self._entries, self._offsets = entries.astype(np.int32), offsets_of(lengths)
-        self._tied = np.concatenate([[False], same & (level[1:] == level[:-1])])
-        self._weights, self._rows = weights, np.arange(len(weights))
-        self._dropped = {"that are empty or lack a weight": int((~usable).sum())}
-        return self if usable.all() else self._select(usable)
+        self.items, self.source, self.unranked, self.names = items, source, unranked, names
+        self.entries, self.offsets = entries.astype(np.int32), offsets_of(lengths)
+        self.tied = np.concatenate([[False], same & (level[1:] == level[:-1])])
+        self.weights, self.rows = weights, np.arange(len(weights))
+        self.dropped = {"that are empty or lack a weight": int((~usable).sum())}
+        return self if usable.all() else self.select(usable)
 
     @classmethod
-    def _from_codes(cls, orders: Ints, items: pd.Index) -> Self:
+    def from_codes(cls, orders: Ints, items: pd.Index) -> Self:
         """Complete orderings, one a row, as positions in ``items``."""
         count, size = orders.shape
         source = pd.DataFrame(index=pd.RangeIndex(count))
@@ -237,35 +237,23 @@ class Rankings(Observations):
         return cls._assemble(source, items, owner, orders.ravel(), np.arange(orders.size), np.ones(count), None)
 
     def __repr__(self) -> str:
-        return f"<Rankings: {self.nobs:,} rankings of {len(self._items):,} items ({self._kind()})>"
-
-    @property
-    def weights(self) -> Floats:
-        """The frequency of each row of `to_ranks`."""
-        view = self._weights.view()
-        view.flags.writeable = False
-        return view
-
-    @property
-    def unranked(self) -> str | None:
-        """What leaving an item out means: "below", "absent", or None if that has not been said."""
-        return self._unranked
+        return f"<Rankings: {self.nobs:,} rankings of {len(self.items):,} items ({self.kind()})>"
 
     def drop_incomplete(self) -> Self:
         """Keep the rankings that list every item, without ties."""
-        complete = self._complete()
-        if not self._weights[complete].any():
+        complete = self.complete()
+        if not self.weights[complete].any():
             raise ValueError("No ranking lists every item without ties.")
-        return self._select(complete)._replaced(_dropped=self._dropped | {"incomplete": int((~complete).sum())})
+        return self.select(complete)._replaced(dropped=self.dropped | {"incomplete": int((~complete).sum())})
 
     def to_ranks(self) -> pd.DataFrame:
         """One row a ranking and one column an item. 1 is best, tied items share a rank, and NaN is unranked."""
-        shape = (len(self._weights), len(self._items))
+        shape = (len(self.weights), len(self.items))
         limits.require(shape[0] * shape[1], limits.DENSE_CELLS, "cells in a table of ranks")
         ranks = np.full(shape, np.nan)
-        owner = self._owner()
-        ranks[owner, self._entries] = self._block_starts()[np.cumsum(~self._tied) - 1] - self._offsets[owner] + 1
-        return pd.DataFrame(ranks, index=self._names, columns=self._items)
+        owner = self.owner()
+        ranks[owner, self.entries] = self.block_starts()[np.cumsum(~self.tied) - 1] - self.offsets[owner] + 1
+        return pd.DataFrame(ranks, index=self.names, columns=self.items)
 
     def to_comparisons(self) -> Comparisons:
         """Every pair whose order a ranking shows, as a contest. A tie shows none.
@@ -273,147 +261,147 @@ class Rankings(Observations):
         The contests of one ranking are not independent: fit with ``cov_type="cluster", groups="ranking"``. That column
         numbers single rankings, so it is left out if weighted rankings would make more than 20 million contests.
         """
-        full = self._completed()
-        copies = np.ceil(full._weights - 1e-9).astype(np.int64)
-        is_single = copies.max() == 1 or copies @ (full._lengths() ** 2 / 2) <= limits.REPEATED_CONTESTS
+        full = self.completed()
+        copies = np.ceil(full.weights - 1e-9).astype(np.int64)
+        is_single = copies.max() == 1 or copies @ (full.lengths() ** 2 / 2) <= limits.REPEATED_CONTESTS
         if is_single:
             last = offsets_of(copies)[1:][copies > 0] - 1
             weights = np.ones(copies.sum())
-            weights[last] = (full._weights - copies + 1)[copies > 0]
-            full = full._select(np.repeat(np.arange(len(copies)), copies))._reweighted(weights)
-        owner = full._owner()
-        starts = full._block_starts()
-        after = np.append(starts[1:], len(owner))[np.cumsum(~full._tied) - 1]
-        beaten = full._offsets[owner + 1] - after
+            weights[last] = (full.weights - copies + 1)[copies > 0]
+            full = full.select(np.repeat(np.arange(len(copies)), copies)).reweighted(weights)
+        owner = full.owner()
+        starts = full.block_starts()
+        after = np.append(starts[1:], len(owner))[np.cumsum(~full.tied) - 1]
+        beaten = full.offsets[owner + 1] - after
         limits.require(5 * int(beaten.sum()), limits.DENSE_CELLS, "cells in a table of contests")
         winner, loser = np.repeat(np.arange(len(owner)), beaten), ranges(after, beaten)
         columns = {
-            "winner": pd.Categorical.from_codes(full._entries[winner], self._items),
-            "loser": pd.Categorical.from_codes(full._entries[loser], self._items),
-            "weight": full._weights[owner[winner]],
+            "winner": pd.Categorical.from_codes(full.entries[winner], self.items),
+            "loser": pd.Categorical.from_codes(full.entries[loser], self.items),
+            "weight": full.weights[owner[winner]],
         }
         frame = pd.DataFrame(columns | ({"ranking": owner[winner]} if is_single else {}))
         return Comparisons.from_frame(frame, pair=("winner", "loser"), weights="weight")
 
-    def _lengths(self) -> Ints:
-        return np.diff(self._offsets)
+    def lengths(self) -> Ints:
+        return np.diff(self.offsets)
 
-    def _owner(self) -> Ints:
-        return np.repeat(np.arange(len(self._weights)), self._lengths())
+    def owner(self) -> Ints:
+        return np.repeat(np.arange(len(self.weights)), self.lengths())
 
-    def _block_starts(self) -> Ints:
-        return np.flatnonzero(~self._tied)
+    def block_starts(self) -> Ints:
+        return np.flatnonzero(~self.tied)
 
-    def _complete(self) -> Bools:
-        has_tie = np.logical_or.reduceat(self._tied, self._offsets[:-1])
-        complete: Bools = (self._lengths() == len(self._items)) & ~has_tie
+    def complete(self) -> Bools:
+        has_tie = np.logical_or.reduceat(self.tied, self.offsets[:-1])
+        complete: Bools = (self.lengths() == len(self.items)) & ~has_tie
         return complete
 
-    def _kind(self) -> str:
-        kinds = ["with ties"] if self._tied.any() else []
-        if (self._lengths() < len(self._items)).any():
-            kinds.append({None: "incomplete", "below": "top-k", "absent": "subsets"}[self._unranked])
+    def kind(self) -> str:
+        kinds = ["with ties"] if self.tied.any() else []
+        if (self.lengths() < len(self.items)).any():
+            kinds.append({None: "incomplete", "below": "top-k", "absent": "subsets"}[self.unranked])
         return ", ".join(reversed(kinds)) or "complete"
 
-    def _completed(self) -> Self:
+    def completed(self) -> Self:
         """The same rankings with all that was on offer listed: the rest of a top-k ballot is a last tie."""
-        size, lengths = len(self._items), self._lengths()
+        size, lengths = len(self.items), self.lengths()
         short = lengths < size
-        if self._unranked == "absent" or not short.any():
+        if self.unranked == "absent" or not short.any():
             return self
-        if self._unranked is None and self._weights[short].any():
+        if self.unranked is None and self.weights[short].any():
             first = int(np.argmax(short))
-            lacks = self._items.delete(self._entries[self._offsets[first] : self._offsets[first + 1]])
+            lacks = self.items.delete(self.entries[self.offsets[first] : self.offsets[first + 1]])
             raise ValueError(
                 f"{int(short.sum()):,} of the {len(short):,} rankings leave items out (ranking "
-                f"{listing(self._names[[first]])} lacks {listing(lacks, 3)}), so say what that means where you "
+                f"{listing(self.names[[first]])} lacks {listing(lacks, 3)}), so say what that means where you "
                 "read them: unranked='below' if the items were on offer and rank below the listed ones, as on "
                 "a top-k ballot, or unranked='absent' if they were not on offer. Or keep the complete ones with "
                 ".drop_incomplete()."
             )
         limits.require(len(lengths) * size, limits.DENSE_CELLS, "rankings times items on top-k ballots")
         unlisted = np.ones((len(lengths), size), dtype=bool)
-        unlisted[self._owner(), self._entries] = False
+        unlisted[self.owner(), self.entries] = False
         is_listed = (np.arange(size) < lengths[:, None]).ravel()
         entries, tied = np.empty(unlisted.size, dtype=np.int32), (np.arange(size) > lengths[:, None]).ravel()
-        entries[is_listed], tied[is_listed] = self._entries, self._tied
+        entries[is_listed], tied[is_listed] = self.entries, self.tied
         entries[~is_listed] = np.broadcast_to(np.arange(size, dtype=np.int32), unlisted.shape)[unlisted]
-        return self._replaced(_entries=entries, _tied=tied, _offsets=np.arange(len(lengths) + 1) * size)
+        return self._replaced(entries=entries, tied=tied, offsets=np.arange(len(lengths) + 1) * size)
 
     @cached_property
-    def _distinct(self) -> tuple[Self, Ints]:
+    def distinct(self) -> tuple[Self, Ints]:
         """The distinct completed rankings, in an order that the order of the rows does not affect, and each row's."""
-        full = self._completed()
-        examples, numbered = number_rows(2 * full._entries + full._tied, full._offsets)
-        return full._select(examples)._reweighted(sums(numbered, self._weights)), numbered
+        full = self.completed()
+        examples, numbered = number_rows(2 * full.entries + full.tied, full.offsets)
+        return full.select(examples).reweighted(sums(numbered, self.weights)), numbered
 
-    def _aligned(self, items: pd.Index) -> Self:
+    def aligned(self, items: pd.Index) -> Self:
         """The same rankings, numbered by another index of items that includes theirs."""
-        if items.equals(self._items):
+        if items.equals(self.items):
             return self
-        owner, level = self._owner(), np.cumsum(~self._tied, dtype=np.int64)
-        entries = labels.positions(self._items, items, "items in the rankings")[self._entries]
-        return self._assemble(self._source, items, owner, entries, level, self._weights, self._unranked, self._names)
+        owner, level = self.owner(), np.cumsum(~self.tied, dtype=np.int64)
+        entries = labels.positions(self.items, items, "items in the rankings")[self.entries]
+        return self._assemble(self.source, items, owner, entries, level, self.weights, self.unranked, self.names)
 
-    def _group_codes(self, groups: Any, what: str = "groups") -> Ints | None:
+    def group_codes(self, groups: Any, what: str = "groups") -> Ints | None:
         if groups is None or self._long is None:
-            return super()._group_codes(groups, what)
-        if pd.api.types.is_list_like(groups) and len(groups) == len(self._weights) != len(self._source):
-            by_ranking = self._replaced(_source=pd.DataFrame(index=self._names), _long=None)
-            return by_ranking._replaced(_rows=np.arange(len(groups)))._group_codes(groups, what)
-        own, of_ranking = (self._replaced(_rows=rows, _long=None)._group_codes(groups, what) for rows in self._long)
+            return super().group_codes(groups, what)
+        if pd.api.types.is_list_like(groups) and len(groups) == len(self.weights) != len(self.source):
+            by_ranking = self._replaced(source=pd.DataFrame(index=self.names), _long=None)
+            return by_ranking._replaced(rows=np.arange(len(groups))).group_codes(groups, what)
+        own, of_ranking = (self._replaced(rows=rows, _long=None).group_codes(groups, what) for rows in self._long)
         if not np.array_equal(np.asarray(own), np.asarray(of_ranking)):
             raise ValueError(f"{what} must be the same for all rows of a ranking.")
-        return super()._group_codes(groups, what)
+        return super().group_codes(groups, what)
 
-    def _select(self, cells: Bools | Ints) -> Self:
-        lengths = self._lengths()[cells]
-        places = ranges(self._offsets[:-1][cells], lengths)
+    def select(self, cells: Bools | Ints) -> Self:
+        lengths = self.lengths()[cells]
+        places = ranges(self.offsets[:-1][cells], lengths)
         return self._replaced(
-            _entries=self._entries[places],
-            _tied=self._tied[places],
-            _offsets=offsets_of(lengths),
-            _weights=self._weights[cells],
-            _rows=self._rows[cells],
-            _names=self._names[cells],
+            entries=self.entries[places],
+            tied=self.tied[places],
+            offsets=offsets_of(lengths),
+            weights=self.weights[cells],
+            rows=self.rows[cells],
+            names=self.names[cells],
         )
 
-    def _among(self, kept: Bools) -> Self:
-        entries = np.where(kept, np.cumsum(kept) - 1, -1)[self._entries]
-        owner, level = self._owner(), np.cumsum(~self._tied, dtype=np.int64)
+    def among(self, kept: Bools) -> Self:
+        entries = np.where(kept, np.cumsum(kept) - 1, -1)[self.entries]
+        owner, level = self.owner(), np.cumsum(~self.tied, dtype=np.int64)
         part = self._assemble(
-            self._source, self._items[kept], owner, entries, level, self._weights, self._unranked, self._names
+            self.source, self.items[kept], owner, entries, level, self.weights, self.unranked, self.names
         )
-        dropped = self._dropped | {"of items outside the largest component alone": len(self._rows) - len(part._rows)}
-        return part._replaced(_rows=self._rows[part._rows], _dropped=dropped, _long=self._long)
+        dropped = self.dropped | {"of items outside the largest component alone": len(self.rows) - len(part.rows)}
+        return part._replaced(rows=self.rows[part.rows], dropped=dropped, _long=self._long)
 
-    def _edges(self, *, ties: bool) -> tuple[Ints, Ints]:
-        full = self._completed()
-        if not full._weights.all():
-            full = full._select(full._weights > 0)
-        follows = np.ones(len(full._entries), dtype=bool)
-        follows[full._offsets[:-1]] = False
-        if ties or not full._tied.any():
+    def edges(self, *, ties: bool) -> tuple[Ints, Ints]:
+        full = self.completed()
+        if not full.weights.all():
+            full = full.select(full.weights > 0)
+        follows = np.ones(len(full.entries), dtype=bool)
+        follows[full.offsets[:-1]] = False
+        if ties or not full.tied.any():
             later = np.flatnonzero(follows)
             # The rest of a top-k ballot is no tie that anyone declared, so its items are not linked to each other.
-            if full._lengths().sum() == self._lengths()[self._weights > 0].sum():
-                level = later[full._tied[later]]
-                return full._entries[np.r_[later - 1, level]], full._entries[np.r_[later, level - 1]]
-        starts = full._block_starts()
-        block = np.cumsum(~full._tied) - 1
+            if full.lengths().sum() == self.lengths()[self.weights > 0].sum():
+                level = later[full.tied[later]]
+                return full.entries[np.r_[later - 1, level]], full.entries[np.r_[later, level - 1]]
+        starts = full.block_starts()
+        block = np.cumsum(~full.tied) - 1
         later = np.flatnonzero(follows[starts][block])
         sizes = np.diff(starts)[block[later] - 1]
-        winners, losers = full._entries[ranges(starts[block[later] - 1], sizes)], full._entries[np.repeat(later, sizes)]
+        winners, losers = full.entries[ranges(starts[block[later] - 1], sizes)], full.entries[np.repeat(later, sizes)]
         if not ties:
             return winners, losers
-        level = np.flatnonzero(self._tied & (self._weights > 0)[self._owner()])
-        linked = self._entries[level - 1], self._entries[level]
+        level = np.flatnonzero(self.tied & (self.weights > 0)[self.owner()])
+        linked = self.entries[level - 1], self.entries[level]
         return np.r_[winners, linked[0], linked[1]], np.r_[losers, linked[1], linked[0]]
 
-    def _same_as(self, other: Observations) -> bool:
-        if not isinstance(other, Rankings) or set(other._items) != set(self._items):
+    def same_as(self, other: Observations) -> bool:
+        if not isinstance(other, Rankings) or set(other.items) != set(self.items):
             return False
-        mine, theirs = (data._select(data._weights > 0)._distinct[0] for data in (self, other._aligned(self._items)))
-        fields = ("_entries", "_tied", "_offsets")
+        mine, theirs = (data.select(data.weights > 0).distinct[0] for data in (self, other.aligned(self.items)))
+        fields = ("entries", "tied", "offsets")
         same_cells = all(np.array_equal(getattr(mine, field), getattr(theirs, field)) for field in fields)
-        return same_cells and np.allclose(mine._weights, theirs._weights, rtol=1e-10)
+        return same_cells and np.allclose(mine.weights, theirs.weights, rtol=1e-10)

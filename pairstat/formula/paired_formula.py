@@ -56,7 +56,7 @@ class PairedFormula:
 
     def __init__(self, data: Comparisons) -> None:
         """``~ item``, on data that have been read already."""
-        self.pair = data._pair
+        self.pair = data.pair
         self.terms = Terms.of_items(data.items)
         self.table: ItemTable | None = None
         self._scope = Scope()
@@ -104,7 +104,7 @@ class PairedFormula:
         if columns:
             exclude["with a missing value"] = lacking(frame, columns)
         reader = first_won if parsed.response is None else _ResponseReader(parsed.response, scope, codes)
-        contests = Comparisons._read(frame, pair, reader, weights, exclude)._trimmed()
+        contests = Comparisons._read(frame, pair, reader, weights, exclude).trimmed()
         if isinstance(subset, str) and subset == LARGEST:
             contests = contests.largest_component()
         self = cls(contests)
@@ -113,10 +113,10 @@ class PairedFormula:
             return self, contests, None
 
         # Transforms learn from each row once, however many kinds of outcome it counts.
-        starts_row = np.diff(contests._rows, prepend=-1) > 0
-        sides = [contests._first[starts_row], contests._second[starts_row]]
+        starts_row = np.diff(contests.rows, prepend=-1) > 0
+        sides = [contests.first[starts_row], contests.second[starts_row]]
         rows = len(sides[0])
-        variables = self._variables(frame, contests._rows[starts_row])
+        variables = self._variables(frame, contests.rows[starts_row])
         variables |= item_variables(names, table, contests.items, np.concatenate(sides))
         self.terms, values = Terms.learn(
             parsed.terms, scope, variables, in_table, contests.items, 2 * rows, lambda v: (v[:rows] == v[rows:]).all()

@@ -53,7 +53,7 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
         self._family = Family(link, ties)
         self.link, self.ties = link, ties
         if self._family.models_ties:
-            self._family.require_whole_outcomes(comparisons._share)
+            self._family.require_whole_outcomes(comparisons.share)
 
     def fit(
         self,
@@ -148,7 +148,7 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
     def _maximise(
         self, family: Family, settings: Settings, start: Floats | None, rows: tuple[Design, Floats] | None = None
     ) -> NewtonResult:
-        ridge, space, unit = self._ridge(settings), self._linear_space, self.data._lightest
+        ridge, space, unit = self._ridge(settings), self._linear_space, self.data.lightest
         if start is None:
             start = np.concatenate([np.zeros(self._terms.size), family.starting_tie(self._counts)])
             if (sample := self._sample) is not None:

@@ -163,4 +163,4 @@ class BradleyTerryResults(PairedResults, AbilityResults):
     def _body(self, alpha: float, max_rows: int | None) -> tuple[list[Table], list[str]]:
         tables, notes = self._ability_tables(alpha, max_rows, self.model._family.models_ties)
         lead = [self._outcome_note(), f"Differences in ability are {_SCALES[self.model.link]}."]
-        return tables, lead + [_TIE_NOTES[self.model.ties]] * bool(self.model.data._totals()[1]) + notes
+        return tables, lead + [_TIE_NOTES[self.model.ties]] * bool(self.model.data.totals()[1]) + notes

@@ -126,9 +126,9 @@ class PairedModel(Model[ResultsT]):
         """The likelihood's rows, each cell's row, and each cell's share as that row sees it."""
         data = self.data
         if self._cell_design is not None:
-            return self._cells(), np.arange(len(data._share), dtype=np.int32), data._share
-        pairs = data._pairs
-        return self._plain_contests(pairs.low, pairs.high), pairs.of_cell, data._low_share()
+            return self._cells(), np.arange(len(data.share), dtype=np.int32), data.share
+        pairs = data.pairs
+        return self._plain_contests(pairs.low, pairs.high), pairs.of_cell, data.low_share()
 
     def _plain_contests(self, first: Ints, second: Ints) -> Contests:
         columns, values = np.empty((len(first), 2), dtype=np.int32), np.ones((len(first), 2))
@@ -137,7 +137,7 @@ class PairedModel(Model[ResultsT]):
 
     def _cells(self) -> Contests:
         """One row for each cell of the data."""
-        first, second = self.data._first, self.data._second
+        first, second = self.data.first, self.data.second
         if self._cell_design is None:
             return self._plain_contests(first, second)
         return Contests(first, second, self._cell_design)
@@ -149,7 +149,7 @@ class PairedModel(Model[ResultsT]):
     @cached_property
     def _counts(self) -> Floats:
         contests, row_of_cell, share = self._layout
-        return tallied(len(contests.first), row_of_cell, share, self.data._weights)
+        return tallied(len(contests.first), row_of_cell, share, self.data.weights)
 
     @cached_property
     def _is_identified(self) -> bool:
@@ -205,22 +205,22 @@ class PairedModel(Model[ResultsT]):
 
     def _collapsed(self) -> Self:
         data = self.data
-        pairs, share = data._pairs, data._low_share()
+        pairs, share = data.pairs, data.low_share()
         share_code = pd.factorize(share, sort=True)[0]
         keys = [pairs.of_cell * (share_code.max() + 1) + share_code]
         design = self._cell_design
         if design is not None:
-            design = self._terms.swapped(design, data._first > data._second)
+            design = self._terms.swapped(design, data.first > data.second)
             keys = [*design.values.T, *keys]
         order = np.lexsort(keys) if len(keys) > 1 else np.argsort(keys[0])
-        order = order[data._weights[order] > 0]
+        order = order[data.weights[order] > 0]
         starts = np.flatnonzero(np.r_[True, np.any([np.diff(key[order]) != 0 for key in keys], axis=0)])
         cells, pair_of = order[starts], pairs.of_cell[order[starts]]
         collapsed = data._replaced(
-            _first=pairs.low[pair_of],
-            _second=pairs.high[pair_of],
-            _share=share[cells],
-            _rows=data._rows[cells],
-            _weights=np.add.reduceat(data._weights[order], starts),
+            first=pairs.low[pair_of],
+            second=pairs.high[pair_of],
+            share=share[cells],
+            rows=data.rows[cells],
+            weights=np.add.reduceat(data.weights[order], starts),
         )
         return self._replaced(data=collapsed, _cell_design=None if design is None else design[cells])

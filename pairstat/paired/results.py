@@ -94,13 +94,13 @@ class PairedResults(Results):
         """
         data, formula, family = self._held_out(held_out), self.model._formula, self.model._family
         if family.models_ties:
-            family.require_whole_outcomes(data._share)
-        sides = formula.contests(data._source, data._rows, data._first, data._second, data.items, "average")
+            family.require_whole_outcomes(data.share)
+        sides = formula.contests(data.source, data.rows, data.first, data.second, data.items, "average")
         margins = self._margins(Contests(*sides))
-        counts = tallied(len(margins), np.arange(len(margins)), data._share, data._weights)
+        counts = tallied(len(margins), np.arange(len(margins)), data.share, data.weights)
         loglike = family.derivatives(margins, counts, self._tie())[0]
         side = np.sign(margins) * (np.abs(margins) > 1e-10)
-        accuracy = 0.5 + data._weights @ (side * (data._share - 0.5)) / data.nobs
+        accuracy = 0.5 + data.weights @ (side * (data.share - 0.5)) / data.nobs
         return pd.Series({"log_loss": -loglike / data.nobs, "accuracy": accuracy})
 
     @property
@@ -146,7 +146,7 @@ class PairedResults(Results):
         return np.tensordot(SHARES, self._probabilities(margins), 1) if family.models_ties else family.cdf(margins)
 
     def _sample_space(self) -> str:
-        if not self.model.data._totals()[1]:
+        if not self.model.data.totals()[1]:
             return ""
         return "ties as a third outcome" if self.model._family.models_ties else "ties as half wins"
 
@@ -154,15 +154,15 @@ class PairedResults(Results):
     def _fitted_rows(self) -> tuple[Contests, Ints, pd.Index]:
         """The source rows in use, each cell's place among them, and their index."""
         data, cells = self.model.data, self.model._cells()
-        starts = np.diff(data._rows, prepend=-1) != 0
+        starts = np.diff(data.rows, prepend=-1) != 0
         contests = Contests(cells.first[starts], cells.second[starts], cells.design[starts])
-        return contests, np.cumsum(starts) - 1, data._source.index[data._rows[starts]]
+        return contests, np.cumsum(starts) - 1, data.source.index[data.rows[starts]]
 
     @cached_property
     def _tables(self) -> tuple[Floats, Floats, Floats]:
         """Each source row's observed and expected counts, and which side did better than expected."""
         (contests, row_of_cell, index), data = self._fitted_rows, self.model.data
-        observed = tallied(len(index), row_of_cell, data._share, data._weights)
+        observed = tallied(len(index), row_of_cell, data.share, data.weights)
         if not self.model._family.models_ties:
             observed += np.outer([0.5, -1, 0.5], observed[1])
         expected = observed.sum(axis=0) * self._probabilities(self._margins(contests))
@@ -176,7 +176,7 @@ class PairedResults(Results):
             contests, _, index = self._fitted_rows
             return contests, np.ones(len(index), dtype=bool), index
         data = self.model.data
-        frame = data._source.iloc[np.unique(data._rows)] if frame is None else snapshot(frame, "frame")
+        frame = data.source.iloc[np.unique(data.rows)] if frame is None else snapshot(frame, "frame")
         table = None if item_data is None else ItemTable(item_data)
         first, second, design, usable = self.model._formula.rows(frame, unknown, table)
         return Contests(first, second, design), usable, frame.index
@@ -184,20 +184,20 @@ class PairedResults(Results):
     def _held_out(self, held_out: Any) -> Comparisons:
         own, columns = self.model.data, self.model._formula.columns
         if isinstance(held_out, Comparisons):
-            if absent := [name for name in columns if not has_column(held_out._source, name)]:
+            if absent := [name for name in columns if not has_column(held_out.source, name)]:
                 raise ValueError(f"The formula needs {listing(absent)}, which the held-out data lack.")
-            kept = (held_out._weights > 0) & ~lacking(held_out._source, columns)[held_out._rows]
+            kept = (held_out.weights > 0) & ~lacking(held_out.source, columns)[held_out.rows]
             if not kept.any():
                 raise ValueError(f"No held-out contest has values of {listing(columns)}.")
-            data = held_out._select(kept)
-            if data._pair != own._pair[::-1]:
+            data = held_out.select(kept)
+            if data.pair != own.pair[::-1]:
                 return data
             # Values for each side follow the columns, not their order.
-            return data._replaced(_first=data._second, _second=data._first, _share=1 - data._share)
+            return data._replaced(first=data.second, second=data.first, share=1 - data.share)
         frame = snapshot(held_out, "held_out")
-        weights = own._weights_column if has_column(frame, own._weights_column) else None
+        weights = own.weights_column if has_column(frame, own.weights_column) else None
         return Comparisons._read(
-            frame, own._pair, own._reader, weights, {"with a missing value": lacking(frame, columns)}
+            frame, own.pair, own.reader, weights, {"with a missing value": lacking(frame, columns)}
         )
 
     def _ability_terms(self) -> tuple[Terms, ItemTable | None]:
@@ -213,5 +213,5 @@ class PairedResults(Results):
         return record if ties.any() else record.drop(columns="tied")
 
     def _outcome_note(self) -> str:
-        totals = " / ".join(map(format_value, self.model.data._totals()))
-        return f"Outcome: {self.model.data._reading}; first / tie / second = {totals}."
+        totals = " / ".join(map(format_value, self.model.data.totals()))
+        return f"Outcome: {self.model.data.reading}; first / tie / second = {totals}."

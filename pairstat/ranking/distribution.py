@@ -36,7 +36,7 @@ class OrderingDistribution(ABC):
         """
         if not isinstance(rankings, Rankings):
             raise TypeError(f"Expected Rankings, not {type(rankings).__name__}; see Rankings.from_orderings.")
-        return self._logpmf(rankings._aligned(self.items))
+        return self._logpmf(rankings.aligned(self.items))
 
     def pair_probabilities(self, items: Any = None) -> pd.DataFrame:
         """The probability that the row's item comes before the column's, in a field of ``items`` (by default all)."""
@@ -54,7 +54,7 @@ class OrderingDistribution(ABC):
     def sample(self, n: int, *, rng: Seed = None) -> Rankings:
         """Draw ``n`` independent complete rankings."""
         limits.require(check_count("n", n) * len(self.items), limits.DENSE_CELLS // 4, "rankings times items to draw")
-        return Rankings._from_codes(self._draw(int(n), np.random.default_rng(rng)), self.items)
+        return Rankings.from_codes(self._draw(int(n), np.random.default_rng(rng)), self.items)
 
     def _field(self, items: Any) -> Self:
         at = labels.chosen(items, self.items)

@@ -65,7 +65,7 @@ class FamilyModel(RankingModel[ResultsT]):
 
     @cached_property
     def _likelihood(self) -> Likelihood:
-        return Likelihood(self._statistics, self._statistics.weights(self.data._weights), self._normalizer)
+        return Likelihood(self._statistics, self._statistics.weights(self.data.weights), self._normalizer)
 
     @cached_property
     def _layout(self) -> PairLayout:
@@ -140,7 +140,7 @@ class FamilyModel(RankingModel[ResultsT]):
 
     def _why_no_free_theta(self, is_free: Bools | bool = True) -> NoFiniteEstimateError | None:
         square = self._layout.square(is_free * np.ones(len(self._layout.first))) != 0
-        return why_not_finite(self._likelihood, self.items, square, bool(self.data._tied.any()))
+        return why_not_finite(self._likelihood, self.items, square, bool(self.data.tied.any()))
 
     def _solve(self, settings: Settings, warm: WarmStart) -> Estimate:
         self._require_estimate(settings)

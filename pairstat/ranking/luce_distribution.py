@@ -32,19 +32,19 @@ class Choices:
 
     def __init__(self, rankings: Rankings) -> None:
         self.rankings = rankings
-        self._owner = rankings._owner()
-        starts = rankings._block_starts()
+        self._owner = rankings.owner()
+        starts = rankings.block_starts()
         # A last block needs no sum: its items follow the others in any order.
         self._largest_tie = int(np.diff(starts)[np.diff(self._owner[starts]) == 0].max(initial=1))
         limits.require(self._largest_tie, limits.TIED_ITEMS, "items in one tie, above other items, for Plackett-Luce")
 
     def __call__(self, abilities: Floats, weights: Floats, dense: bool) -> Derivatives:
         data, size = self.rankings, len(abilities)
-        logs, score = np.empty(len(weights)), np.empty(len(data._entries))
+        logs, score = np.empty(len(weights)), np.empty(len(data.entries))
 
         def part(rows: slice) -> tuple[Floats, Floats | None]:
             diagonal, half = np.zeros(size), np.zeros((size, size)) if dense else None
-            orderings = (data._entries, data._tied.view(np.uint8), data._offsets[rows.start : rows.stop + 1])
+            orderings = (data.entries, data.tied.view(np.uint8), data.offsets[rows.start : rows.stop + 1])
             plackett_luce(abilities, *orderings, weights[rows], self._largest_tie, logs[rows], score, diagonal, half)
             return diagonal, half
 
@@ -54,7 +54,7 @@ class Choices:
         if dense:
             half = np.sum(halves, axis=0)
             information = half + half.T + np.diag(diagonal)
-        return Derivatives(logs, score, sums(data._entries, score * weights[self._owner], size), diagonal, information)
+        return Derivatives(logs, score, sums(data.entries, score * weights[self._owner], size), diagonal, information)
 
 
 class PlackettLuceDistribution(OrderingDistribution):
@@ -67,8 +67,8 @@ class PlackettLuceDistribution(OrderingDistribution):
         return type(self)(self.items[at], self._abilities[at])
 
     def _logpmf(self, rankings: Rankings) -> Floats:
-        distinct, of_row = rankings._distinct
-        return Choices(distinct)(self._abilities, distinct._weights, dense=False).log_probabilities[of_row]
+        distinct, of_row = rankings.distinct
+        return Choices(distinct)(self._abilities, distinct.weights, dense=False).log_probabilities[of_row]
 
     def _pair_probabilities(self) -> Floats:
         return np.asarray(special.expit(self._abilities[:, None] - self._abilities))

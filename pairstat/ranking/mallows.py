@@ -147,12 +147,12 @@ class Mallows(RankingModel[MallowsResults]):
 
     @cached_property
     def _before(self) -> Floats:
-        return self._statistics.before(self._statistics.weights(self.data._weights))
+        return self._statistics.before(self._statistics.weights(self.data.weights))
 
     @cached_property
     def _by_size(self) -> Floats:
         """The sets on offer, less the blocks whose order is unseen, by size."""
-        sets = self._statistics.counted_sets(self._statistics.weights(self.data._weights))
+        sets = self._statistics.counted_sets(self._statistics.weights(self.data.weights))
         return -sums(sets.sizes, sets.counts, 2)
 
     @cached_property

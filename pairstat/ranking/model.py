@@ -97,7 +97,7 @@ class RankingModel(LikelihoodModel[ResultsT]):
     def _differences(self) -> Floats:
         """The covariates of an item less those of one seen straight after it, in units of their range."""
         assert self._loadings is not None
-        size, (winners, losers) = len(self.items), self.data._edges(ties=False)
+        size, (winners, losers) = len(self.items), self.data.edges(ties=False)
         winners, losers = np.divmod(np.unique(winners.astype(np.int64) * size + losers), size)
         return np.asarray(
             (self._loadings[winners] - self._loadings[losers]) / (np.ptp(self._loadings, axis=0) + 1e-300)
@@ -133,7 +133,7 @@ class RankingModel(LikelihoodModel[ResultsT]):
         )
 
     def _require_chains_of_wins(self, winners: Ints, losers: Ints) -> None:
-        has_ties = self.data._tied.any()
+        has_ties = self.data.tied.any()
         require_chains_of_wins(
             self.items,
             winners,
@@ -148,5 +148,5 @@ class RankingModel(LikelihoodModel[ResultsT]):
         return self._terms.names()
 
     def _collapsed(self) -> Self:
-        distinct = self.data._distinct[0]
-        return self._replaced(data=distinct._select(distinct._weights > 0))
+        distinct = self.data.distinct[0]
+        return self._replaced(data=distinct.select(distinct.weights > 0))

@@ -60,12 +60,12 @@ class PlackettLuceResults(RankedAbilityResults):
         return np.asarray(np.diag(self.model._ridge(self._settings)) - self.model.hessian(self._estimate.params))
 
     def _scores(self) -> Scores:
-        model, (distinct, of_row) = self.model, self.model.data._distinct
-        by_entry = model._choices(model._alpha(self._estimate.params), distinct._weights, dense=False).score
-        owner, shape = distinct._owner(), (len(distinct._weights), int(distinct._lengths().max()))
+        model, (distinct, of_row) = self.model, self.model.data.distinct
+        by_entry = model._choices(model._alpha(self._estimate.params), distinct.weights, dense=False).score
+        owner, shape = distinct.owner(), (len(distinct.weights), int(distinct.lengths().max()))
         columns, values = np.zeros(shape, dtype=np.int32), np.zeros(shape)
-        at = owner, np.arange(len(owner)) - distinct._offsets[owner]
-        columns[at], values[at] = distinct._entries, by_entry
+        at = owner, np.arange(len(owner)) - distinct.offsets[owner]
+        columns[at], values[at] = distinct.entries, by_entry
         by_item = Design(columns, values, len(model.items))
         return Scores(
             by_item if model._loadings is None else Design.of_dense(by_item.to_sparse() @ model._loadings), of_row
@@ -118,15 +118,15 @@ class PlackettLuce(RankingModel[PlackettLuceResults], RidgeModel[PlackettLuceRes
 
     @cached_property
     def _choices(self) -> Choices:
-        return Choices(self.data._distinct[0])
+        return Choices(self.data.distinct[0])
 
     @cached_property
     def _of_row(self) -> Ints:
-        return self.data._distinct[1]
+        return self.data.distinct[1]
 
     @cached_property
     def _weights(self) -> Floats:
-        return sums(self._of_row, self.data._weights)
+        return sums(self._of_row, self.data.weights)
 
     @cached_property
     def _space(self) -> Subspace:
@@ -162,9 +162,9 @@ class PlackettLuce(RankingModel[PlackettLuceResults], RidgeModel[PlackettLuceRes
         ridge = self._ridge(settings)
         self._require_finite_covariates()
         if self._loadings is None and not settings.ridge:
-            self._require_chains_of_wins(*self._choices.rankings._reweighted(self._weights)._edges(ties=False))
+            self._require_chains_of_wins(*self._choices.rankings.reweighted(self._weights).edges(ties=False))
         start = np.zeros(self._terms.size) if warm.params is None else warm.params
-        found = newton(self._evaluate, start, ridge, self._space, self.data._lightest)
+        found = newton(self._evaluate, start, ridge, self._space, self.data.lightest)
         return Estimate(found.x, found.value, found.converged, found.iterations)
 
     def _results(self, estimate: Estimate, settings: Settings) -> PlackettLuceResults:

@@ -43,11 +43,11 @@ class RankingResults(LikelihoodResults):
 
     def evaluate(self, held_out: Rankings) -> pd.Series:
         """``log_loss`` per ranking; and for complete rankings, the model's ``kl`` and ``tv`` from their shares."""
-        distinct = self._held_out(held_out)._distinct[0]
-        distinct = distinct._select(distinct._weights > 0)
-        share, logs = distinct._weights / distinct.nobs, self.distribution._logpmf(distinct)
+        distinct = self._held_out(held_out).distinct[0]
+        distinct = distinct.select(distinct.weights > 0)
+        share, logs = distinct.weights / distinct.nobs, self.distribution._logpmf(distinct)
         scores = {"log_loss": -share @ logs}
-        if distinct._complete().all():
+        if distinct.complete().all():
             # The orderings that were never seen differ from their share, zero, by all their probability.
             scores["kl"] = share @ (np.log(share) - logs)
             scores["tv"] = (np.abs(share - np.exp(logs)).sum() + 1 - np.exp(logs).sum()) / 2
@@ -62,10 +62,10 @@ class RankingResults(LikelihoodResults):
     def _held_out(self, held_out: Any) -> Rankings:
         if not isinstance(held_out, Rankings):
             raise TypeError(f"Held-out data must be Rankings, not {type(held_out).__name__}.")
-        return held_out._aligned(self.model.items)
+        return held_out.aligned(self.model.items)
 
     def _description(self) -> list[tuple[str, Any]]:
-        return [("Rankings", self.model.data._kind()), *self._covariance_entry()]
+        return [("Rankings", self.model.data.kind()), *self._covariance_entry()]
 
 
 class RankedAbilityResults(RankingResults, AbilityResults):
@@ -75,10 +75,10 @@ class RankedAbilityResults(RankingResults, AbilityResults):
         return self.model._terms, self.model._table
 
     def _record(self) -> pd.DataFrame:
-        data, size = self.model.data._distinct[0], len(self.model.items)
-        owner, starts = data._owner(), data._block_starts()
+        data, size = self.model.data.distinct[0], len(self.model.items)
+        owner, starts = data.owner(), data.block_starts()
         middle = (starts + np.append(starts[1:], len(owner)) + 1) / 2
-        rank, weights = middle[np.cumsum(~data._tied) - 1] - data._offsets[owner], data._weights[owner]
-        offered = sums(data._entries, weights, size)
-        mean = sums(data._entries, weights * rank, size) / np.where(offered > 0, offered, np.nan)
+        rank, weights = middle[np.cumsum(~data.tied) - 1] - data.offsets[owner], data.weights[owner]
+        offered = sums(data.entries, weights, size)
+        mean = sums(data.entries, weights * rank, size) / np.where(offered > 0, offered, np.nan)
         return pd.DataFrame({"mean rank": mean})

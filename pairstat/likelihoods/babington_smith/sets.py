@@ -66,37 +66,37 @@ class Statistics:
     """The distinct rankings, and for each the set on offer (-1) and the blocks whose order is unseen (+1)."""
 
     def __init__(self, rankings: Rankings) -> None:
-        self.distinct, self.of_row = rankings._distinct
+        self.distinct, self.of_row = rankings.distinct
         data, size = self.distinct, len(rankings.items)
-        self._tied = data._tied.view(np.uint8)
-        count, lengths = len(data._weights), data._lengths()
+        self._tied = data.tied.view(np.uint8)
+        count, lengths = len(data.weights), data.lengths()
         if (lengths == size).all():
             offered, offer_sizes, offer_of = np.arange(size), np.array([size]), np.zeros(count, dtype=np.int64)
         else:
             offered, offer_sizes, offer_of = (
-                np.sort(data._owner() * size + data._entries) % size,
+                np.sort(data.owner() * size + data.entries) % size,
                 lengths,
                 np.arange(count),
             )
-        starts = np.flatnonzero(~data._tied[:-1] & data._tied[1:])
-        block_sizes = np.flatnonzero(data._tied & ~np.append(data._tied[1:], False)) + 1 - starts
-        members = np.concatenate([offered, data._entries[ranges(starts, block_sizes)]]).astype(np.int32)
+        starts = np.flatnonzero(~data.tied[:-1] & data.tied[1:])
+        block_sizes = np.flatnonzero(data.tied & ~np.append(data.tied[1:], False)) + 1 - starts
+        members = np.concatenate([offered, data.entries[ranges(starts, block_sizes)]]).astype(np.int32)
         offsets = offsets_of(np.concatenate([offer_sizes, block_sizes]))
         examples, numbered = number_rows(members, offsets)
         self.sets = Sets(size, members, offsets, np.zeros(len(offsets) - 1)).select(examples)
-        self._rows = np.concatenate([np.arange(count), np.searchsorted(data._offsets, starts, side="right") - 1])
+        self._rows = np.concatenate([np.arange(count), np.searchsorted(data.offsets, starts, side="right") - 1])
         self._set_of = np.concatenate([numbered[offer_of], numbered[len(offer_sizes) :]])
         self._signs = np.concatenate([-np.ones(count), np.ones(len(starts))])
 
     @property
     def incidence(self) -> sparse.csr_array:
         """Distinct rankings by sets."""
-        shape = (len(self.distinct._weights), len(self.sets))
+        shape = (len(self.distinct.weights), len(self.sets))
         return sparse.csr_array((self._signs, (self._rows, self._set_of)), shape=shape)
 
     def weights(self, by_row: Floats) -> Floats:
         """Each distinct ranking's weight."""
-        return sums(self.of_row, by_row, len(self.distinct._weights))
+        return sums(self.of_row, by_row, len(self.distinct.weights))
 
     def counted_sets(self, weights: Floats) -> Sets:
         """The sets whose counts do not vanish."""
@@ -112,16 +112,16 @@ class Statistics:
     def before(self, weights: Floats) -> Floats:
         """How often j was seen before k."""
         data, size = self.distinct, self.sets.n_items
-        work = float(np.square(data._lengths()).sum()) / 2
+        work = float(np.square(data.lengths()).sum()) / 2
 
         def part(rows: slice) -> Floats:
-            offsets = data._offsets[rows.start : rows.stop + 1]
-            return orderings.precedence(data._entries, self._tied, offsets, weights[rows], size)
+            offsets = data.offsets[rows.start : rows.stop + 1]
+            return orderings.precedence(data.entries, self._tied, offsets, weights[rows], size)
 
         return np.asarray(sum(run_all(part, spans(len(weights), work - 8 * size**2), work)))
 
     def log_probabilities(self, theta: Floats, log_z: Floats) -> Floats:
         """Of each distinct ranking, given every set's log Z."""
         data = self.distinct
-        seen = orderings.energies(data._entries, self._tied, data._offsets, log_weights(theta))
+        seen = orderings.energies(data.entries, self._tied, data.offsets, log_weights(theta))
         return seen + sums(self._rows, self._signs * log_z[self._set_of], len(seen))

@@ -117,7 +117,7 @@ class LowRankModel(PairedModel[ResultsT], LikelihoodModel[ResultsT]):
 
     @cached_property
     def _pairs(self) -> Pairs:
-        return self.data._pairs
+        return self.data.pairs
 
     @cached_property
     def _likelihood(self) -> MatchupLikelihood:

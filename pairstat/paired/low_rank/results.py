@@ -56,8 +56,8 @@ class LowRankResults(PairedResults, AbilityResults):
         as ``fitted`` on neutral ground, and as ``observed`` in its ``games``.
         """
         model, abilities = self.model, self._abilities(None)
-        pairs, weights = model._pairs, model.data._weights
-        games, won = (sums(pairs.of_cell, weights * share) for share in (1, model.data._low_share()))
+        pairs, weights = model._pairs, model.data.weights
+        games, won = (sums(pairs.of_cell, weights * share) for share in (1, model.data.low_share()))
         departure = self._cyclic.interaction(pairs.low, pairs.high)
         met = np.flatnonzero(games > 0)
         at = met[np.argsort(-np.abs(departure[met]).round(8), kind="stable")][: n if n is None else check_count("n", n)]
@@ -170,7 +170,7 @@ class LowRankResults(PairedResults, AbilityResults):
         tables = [Table("", others.iloc[len(self.model.items) :], max_rows)]
         tables.append(Table("Overall strengths, best first", self._with_record(self.abilities()), max_rows))
         notes = [self._outcome_note(), "An ability is the item's mean log-odds against all the items."]
-        notes += ["A tie counts as half a win for each side."] * bool(self.model.data._totals()[1])
+        notes += ["A tie counts as half a win for each side."] * bool(self.model.data.totals()[1])
         if not self.rank:
             return tables, [*notes, "The fit has no cyclic part.", self._no_inference()]
         departures = self.matchups()

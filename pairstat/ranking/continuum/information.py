@@ -117,7 +117,7 @@ def scores(
 ) -> Floats:
     """The score of each distinct ranking."""
     data, sets = statistics.distinct, statistics.sets
-    cells = (len(data._weights) + len(sets)) * (layout.size + layout.n_items)
+    cells = (len(data.weights) + len(sets)) * (layout.size + layout.n_items)
     limits.require(cells, limits.DENSE_CELLS // 2, "distinct rankings times parameters for a robust covariance")
     means = np.zeros((len(sets), layout.size))
     is_exact = sets.sizes <= normalizer.largest_exact
@@ -140,4 +140,4 @@ def scores(
                     of = chains.set_of[chosen]
                     share = 1 / (sweeps * chains.per_set[of])
                     np.add.at(means, rows[of], _chain_features(layout, chains, group, chosen) * share[:, None])
-    return np.asarray(_features(layout, data._entries, data._tied, data._offsets) + statistics.incidence @ means)
+    return np.asarray(_features(layout, data.entries, data.tied, data.offsets) + statistics.incidence @ means)

@@ -11,8 +11,8 @@ from pairstat._caching import cached_property
 from pairstat._solvers.linear import Subspace
 from pairstat._typing import Bools, Floats, Ints
 from pairstat.base.inference import LikelihoodResults
+from pairstat.likelihoods.babington_smith.layout import PairLayout, laplacian
 from pairstat.ranking.bradley_terry_mallows import WEIGHT_NOTE, BradleyTerryMallowsResults
-from pairstat.ranking.continuum.lasso import PairLayout, laplacian
 from pairstat.ranking.continuum.split import rigid_groups, shift_directions
 from pairstat.ranking.family_results import FamilyResults
 from pairstat.ranking.results import RankedAbilityResults
@@ -68,7 +68,7 @@ class ContinuumResults(FamilyResults, RankedAbilityResults):
         """About what the ridge takes from the df. α's variance is its own, plus what freeing the selected γ adds."""
         model, layout, size = self.model, self.model._layout, len(self.model.items)
         own = model._information(self._restricted(np.zeros_like(self._free)), self._theta(), self._settings)
-        weights = np.abs(layout.square(model._likelihood.metric(layout, self.ridge).by_pair))
+        weights = np.abs(layout.square(model._likelihood.curvatures()[0][layout.first, layout.second]))
         rigid = weights * (1e-9 + (self._gamma() == 0)) if model._runs is None else weights
         parts = np.array([own, laplacian(rigid), laplacian(weights)]) + 1e-12 * weights.sum() * np.eye(size) + 1 / size
         variance, centre = np.tensordot([1, 1, -1], np.linalg.inv(parts), 1), np.eye(size) - 1 / size

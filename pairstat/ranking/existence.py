@@ -5,13 +5,13 @@ import pandas as pd
 
 from pairstat._typing import Bools
 from pairstat.errors import NoFiniteEstimateError, listing
-from pairstat.likelihoods.babington_smith.likelihood import Likelihood
+from pairstat.likelihoods.babington_smith.likelihood import ThetaLikelihood
 
 _REMEDY = "ContinuumBS(...).fit() penalises the pairs, and BradleyTerryMallows has none."
 
 
 def why_not_finite(
-    likelihood: Likelihood, items: pd.Index, is_free: Bools, has_ties: bool
+    likelihood: ThetaLikelihood, items: pd.Index, is_free: Bools, has_ties: bool
 ) -> NoFiniteEstimateError | None:
     """Among the free pairs: one that was seen one way only, or three that no ranking goes against twice."""
     before, sets = likelihood.before, likelihood.sets

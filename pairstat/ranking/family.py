@@ -16,13 +16,15 @@ from pairstat.base.model import ResultsT
 from pairstat.data.rankings import Rankings
 from pairstat.errors import NoFiniteEstimateError
 from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION, check_precision
-from pairstat.likelihoods.babington_smith.likelihood import Likelihood
+from pairstat.likelihoods.babington_smith.information import information
+from pairstat.likelihoods.babington_smith.layout import PairLayout
+from pairstat.likelihoods.babington_smith.likelihood import ThetaLikelihood
 from pairstat.likelihoods.babington_smith.normalizers import Normalizer
 from pairstat.likelihoods.babington_smith.sampled import SampledNormalizer
 from pairstat.likelihoods.babington_smith.sets import Statistics
 from pairstat.ranking.continuum.admm import admm
-from pairstat.ranking.continuum.information import information, local_curvature
-from pairstat.ranking.continuum.lasso import Lasso, PairLayout, PairMetric
+from pairstat.ranking.continuum.lasso import Lasso, PairMetric
+from pairstat.ranking.continuum.local_curvature import local_curvature
 from pairstat.ranking.continuum.proximal import minimize, new_secants
 from pairstat.ranking.continuum.stochastic import Quadratic, average
 from pairstat.ranking.existence import why_not_finite
@@ -64,8 +66,8 @@ class FamilyModel(RankingModel[ResultsT]):
         return Statistics(self.data)
 
     @cached_property
-    def _likelihood(self) -> Likelihood:
-        return Likelihood(self._statistics, self._statistics.weights(self.data.weights), self._normalizer)
+    def _likelihood(self) -> ThetaLikelihood:
+        return ThetaLikelihood(self._statistics, self._statistics.weights(self.data.weights), self._normalizer)
 
     @cached_property
     def _layout(self) -> PairLayout:
@@ -147,7 +149,9 @@ class FamilyModel(RankingModel[ResultsT]):
         layout, run = self._layout, warm.state
         if run is None or run.metric.ridge != settings.ridge:
             sampler = self._sampler(settings) if run is None else run.sampler
-            run = warm.state = _Run(self._likelihood.metric(layout, settings.ridge), new_secants(layout.size), sampler)
+            run = warm.state = _Run(
+                PairMetric(layout, *self._likelihood.curvatures(), settings.ridge), new_secants(layout.size), sampler
+            )
         start = np.zeros(layout.size) if warm.params is None else self._to_layout(warm.params)
         if run.sampler is not None:
             return self._solve_sampled(settings, run.sampler, start, warm)

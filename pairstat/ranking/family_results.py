@@ -13,12 +13,12 @@ from pairstat._typing import Floats
 from pairstat.base.estimate import WarmStart
 from pairstat.base.inference import Scores
 from pairstat.formula.design import Design
+from pairstat.likelihoods.babington_smith import information
 from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION
 from pairstat.likelihoods.babington_smith.exact import recursion_cost
+from pairstat.likelihoods.babington_smith.layout import PairLayout
 from pairstat.likelihoods.babington_smith.normalizers import Normalizer
 from pairstat.likelihoods.babington_smith.sets import Statistics
-from pairstat.ranking.continuum import information
-from pairstat.ranking.continuum.lasso import PairLayout
 from pairstat.ranking.distribution import RankingDistribution
 from pairstat.ranking.family import FamilyModel
 from pairstat.ranking.results import RankingResults

@@ -4,12 +4,12 @@ import numpy as np
 
 from pairstat._caching import cached_property
 from pairstat._typing import Floats
+from pairstat.likelihoods.babington_smith.layout import laplacian
 from pairstat.likelihoods.babington_smith.normalizers import Normalizer
 from pairstat.likelihoods.babington_smith.sets import Statistics, log_weights
-from pairstat.ranking.continuum.lasso import PairLayout, PairMetric, laplacian
 
 
-class Likelihood:
+class ThetaLikelihood:
     """The log-likelihood of weighted rankings as a function of θ. ``sampled`` are the sets that it leaves out."""
 
     def __init__(self, statistics: Statistics, weights: Floats, normalizer: Normalizer) -> None:
@@ -29,10 +29,6 @@ class Likelihood:
         """`exact_value`, and the excess of times seen before over times expected, but for the sampled sets."""
         log_z, expected = self.exact(theta)
         return float(np.vdot(self.before, log_weights(theta)) + self.exact.sets.counts @ log_z), self.before + expected
-
-    def metric(self, layout: PairLayout, ridge: float) -> PairMetric:
-        """The metric of `curvatures`."""
-        return PairMetric(layout, *self.curvatures(), ridge)
 
     def curvatures(self, excess: Floats | None = None) -> tuple[Floats, Floats]:
         """The information in one γ and in α, from pair variances alone: the data's, or the model's if larger.

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from pairstat._typing import Bools, Floats, Ints
 from pairstat.data.graph import components
-from pairstat.ranking.continuum.lasso import PairLayout
+from pairstat.likelihoods.babington_smith.layout import PairLayout
 
 # A γ this small is below the solver's accuracy.
 _NOTHING = 3e-7

@@ -6,16 +6,14 @@ from pairstat import limits
 from pairstat._progress import tick
 from pairstat._typing import Bools, Floats, Ints
 from pairstat.likelihoods.babington_smith.chains import Chains
-from pairstat.likelihoods.babington_smith.likelihood import Likelihood
+from pairstat.likelihoods.babington_smith.layout import PairLayout
+from pairstat.likelihoods.babington_smith.likelihood import ThetaLikelihood
 from pairstat.likelihoods.babington_smith.normalizers import Normalizer
 from pairstat.likelihoods.babington_smith.sets import Sets, Statistics
-from pairstat.ranking.continuum.lasso import PairLayout, PairMetric
 
 # Central differences of the exact gradient; with this step they are good to about nine digits.
 _STEP = 2e-5
 _BLOCK = 1 << 19
-# Up to this many parameters, about 25 items, a sampled fit estimates its whole curvature.
-_WHOLE_CURVATURE = 330
 
 
 def _features(layout: PairLayout, entries: Ints, tied: Bools, offsets: Ints) -> Floats:
@@ -45,7 +43,7 @@ def _blocks(count: int, layout: PairLayout) -> list[slice]:
     return [slice(start, min(start + rows, count)) for start in range(0, count, rows)]
 
 
-def _drawn_information(layout: PairLayout, chains: Chains) -> Floats:
+def drawn_information(layout: PairLayout, chains: Chains) -> Floats:
     """Minus the sum over the sets of count × the covariance of the statistics, from the chains as they stand."""
     matrix = np.zeros((layout.size, layout.size))
     for chosen in _blocks(len(chains.weights), layout):
@@ -56,40 +54,8 @@ def _drawn_information(layout: PairLayout, chains: Chains) -> Floats:
     return matrix / (chains.n_groups - 1)
 
 
-def local_curvature(
-    likelihood: Likelihood, layout: PairLayout, chains: Chains, ridge: float, excess: Floats | None
-) -> tuple[PairMetric, Floats | None]:
-    """A metric for the next steps of a sampled fit and, for few parameters, the whole curvature.
-
-    The chains' covariance shows what pair variances cannot, such as the stiff direction between two humps. It is
-    blended in as far as there are draws to estimate it, and not at all where the sets' terms cancel.
-    """
-    by_pair, by_item = likelihood.curvatures(excess)
-
-    def trust(size: int) -> float:
-        return chains.count / (chains.count + size) if abs(likelihood.sampled_share - 1) < 0.2 else 0.0
-
-    if (share := trust(layout.n_items)) > 0.7:
-        none = layout.first[:0]
-        drawn = _drawn_information(PairLayout(layout.n_items, None, none, none), chains)
-        by_item = (1 - share) * by_item + share * _positive_part(drawn)
-    metric = PairMetric(layout, by_pair, by_item, ridge)
-    if not len(layout.first) or layout.size > _WHOLE_CURVATURE or (share := trust(layout.size)) < 0.8:
-        return metric, None
-    guess = np.array([metric.times(row, layout.loadings is None) for row in np.eye(layout.size)])
-    drawn = _positive_part(_drawn_information(layout, chains)) + np.diag(
-        ridge * (np.arange(layout.size) < layout.n_linear)
-    )
-    return metric, (1 - share) * guess + share * drawn
-
-
-def _positive_part(matrix: Floats) -> Floats:
-    values, vectors = np.linalg.eigh(matrix)
-    return np.asarray(vectors * np.maximum(values, 0) @ vectors.T)
-
-
 def information(
-    likelihood: Likelihood, layout: PairLayout, theta: Floats, precision: float, rng: np.random.Generator
+    likelihood: ThetaLikelihood, layout: PairLayout, theta: Floats, precision: float, rng: np.random.Generator
 ) -> Floats:
     """Minus the Hessian. Sampled sets contribute the covariance of their draws' statistics."""
     limits.require(layout.size, limits.RANKING_PARAMS, "parameters for a ranking model's information matrix")
@@ -108,7 +74,7 @@ def information(
         sweeps = int(np.ceil(draws / chains.count))
         for _ in range(sweeps):
             chains.advance(theta, 2)
-            matrix += _drawn_information(layout, chains) / sweeps
+            matrix += drawn_information(layout, chains) / sweeps
     return np.asarray((matrix + matrix.T) / 2)
 
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from pairstat._solvers.linear import Curvature, Subspace, null_vector
+from pairstat._solvers.curvature import Curvature
+from pairstat._solvers.factor import null_vector
+from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Floats
 from pairstat.errors import NoFiniteEstimateError, listing
 from pairstat.formula.terms import Terms
@@ -13,7 +15,12 @@ def require_identified(terms: Terms, gram: Curvature, held: Floats) -> None:
 
     ``held`` is a ridge on the parameters that need no data.
     """
-    involved = np.abs(null_vector(gram, held, Subspace.centring(terms.size, terms.blocks))) > 1e-4
+    direction = null_vector(gram, held, Subspace.centring(terms.size, terms.blocks))
+    if direction is None:
+        return
+    diagonal = gram.diagonal() + held
+    sizes = np.abs(direction) * np.sqrt(np.where(diagonal > 0, diagonal, 1))
+    involved = sizes > 1e-4 * sizes.max()
     names = terms.terms_at(involved)
     if terms.free is not None:
         involved[terms.free] = False

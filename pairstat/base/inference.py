@@ -10,7 +10,7 @@ from pairstat import limits
 from pairstat._arrays import sums
 from pairstat._caching import cached_property
 from pairstat._progress import progress_bar
-from pairstat._solvers.linear import Subspace
+from pairstat._solvers.subspace import Subspace
 from pairstat._threads import serial_blas
 from pairstat._typing import Floats, Ints, Seed
 from pairstat.base.bootstrap import BootstrapResults

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pairstat._solvers.linear import conjugate_gradients, leading_eigenvectors
+from pairstat._solvers.krylov import conjugate_gradients, leading_eigenvectors
 from pairstat._threads import run_all
 from pairstat._typing import Floats
 from pairstat.errors import check_choice, check_level

@@ -6,7 +6,7 @@ import numpy as np
 
 from pairstat import limits
 from pairstat._caching import cached_property
-from pairstat._solvers.linear import shrinkage
+from pairstat._solvers.factor import Factor
 from pairstat._solvers.newton import NewtonResult, newton
 from pairstat._typing import Floats, Penalty, Seed
 from pairstat.base.estimate import Estimate, Settings, WarmStart
@@ -123,7 +123,7 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
         space = self._linear_space
         if not self._ridge(settings).any():
             return space.dimension
-        return space.dimension - shrinkage(self._information(params), self._ridge(settings), space)
+        return space.dimension - Factor(self._information(params), self._ridge(settings), space).trace()
 
     def _results(self, estimate: Estimate, settings: Settings) -> BradleyTerryResults:
         return BradleyTerryResults(self, estimate, settings)
@@ -154,8 +154,39 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
             if (sample := self._sample) is not None:
                 # The first steps are taken on a few rows. A light ridge keeps them finite.
                 light = ridge * len(sample[0]) / len(self._contests.design) + 0.01 * unit
-                start = newton(lambda params: self._evaluate(params, sample, family), start, light, space, unit).x
-        return newton(lambda params: self._evaluate(params, rows, family), start, ridge, space, unit)
+                start = newton(
+                    lambda params: self._evaluate(params, sample, family),
+                    start,
+                    light,
+                    space,
+                    unit=unit,
+                    movement=lambda params, step: 0.0,
+                ).x
+        return newton(
+            lambda params: self._evaluate(params, rows, family),
+            start,
+            ridge,
+            space,
+            unit=unit,
+            movement=self._movement,
+            escapes=self._escapes,
+        )
+
+    def _movement(self, params: Floats, step: Floats) -> float:
+        design, (linear, tie) = self._contests.design, self._split(step)
+        change = np.abs(design @ linear) / (1 + np.abs(design @ self._split(params)[0]))
+        return max(abs(tie), float(change.max(where=self._counts.any(axis=0), initial=0.0)))
+
+    def _escapes(self, step: Floats) -> bool:
+        """Whether no outcome that was seen becomes less likely along the step."""
+        sizes = np.abs(step) * self._column_sizes
+        design, (linear, tie) = self._contests.design, self._split(np.where(sizes > 1e-6 * sizes.max(), step, 0.0))
+        slack = 1e-6 * (Design(design.columns, np.abs(design.values), design.size) @ np.abs(linear) + abs(tie))
+        change, (wins, ties, losses) = design @ linear, self._counts > 0
+        band = 2 * tie if self.ties == "davidson" else tie
+        least = max(band, 0.0)
+        falls = wins & (change < least - slack) | losses & (-change < least - slack)
+        return not (falls | ties & (np.abs(change) > band + slack)).any()
 
     def _require_both_kinds_of_outcome(self) -> None:
         wins, ties, losses = self._counts.sum(axis=1)
@@ -174,14 +205,12 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
         return np.concatenate([sizes, [1.0] * self._family.models_ties])
 
     def _require_no_separation(self, found: NewtonResult) -> None:
-        linear, tie = self._split(found.last_step)
-        moved = self._contests.design @ linear
-        if abs(tie) > 0.1 or self._counts[:, (moved > 0.1) | (moved < -0.1)].any():
+        if found.escape is not None:
             remedy = (
                 "Drop the term, or use fit(firth=True)" if self.ties == "half" else "Drop the term, use ties='half'"
             )
             remedy += "; fit(ridge='cv') helps if free abilities are among them."
-            raise separation(self._names(), found.last_step * self._column_sizes, remedy)
+            raise separation(self._names(), found.escape * self._column_sizes, remedy)
 
     def _solve_firth(self, start: Floats | None) -> Estimate:
         """Add pseudo-counts whose score is Firth's adjustment, leverage × f' / 2f, refit, and repeat."""

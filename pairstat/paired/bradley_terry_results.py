@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pairstat._solvers.linear import Subspace, solver
+from pairstat._solvers.factor import Factor
+from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Floats, Ints
 from pairstat.base.abilities import AbilityResults
 from pairstat.base.inference import LikelihoodResults, Scores
@@ -150,7 +151,7 @@ class BradleyTerryResults(PairedResults, AbilityResults):
         # The restricted fit's margins must be a combination of this model's columns.
         margins, ones, size = restricted._margins(other), np.ones((2, len(own.first))), own.design.size
         gram, space = ContestCurvature(own.design, ones), Subspace.centring(size, self.model._terms.blocks)
-        nearest = solver(gram, 1e-12 * gram.diagonal(), space)(own.design.transpose_times(margins), 1e-8)
+        nearest = Factor(gram, 1e-12 * gram.diagonal(), space).solve(own.design.transpose_times(margins), 1e-8)
         return bool(np.linalg.norm(own.design @ nearest - margins) <= 1e-5 * np.linalg.norm(margins))
 
     def _is_log_odds(self) -> bool:

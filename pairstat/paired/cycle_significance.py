@@ -10,7 +10,7 @@ from pairstat import limits
 from pairstat._arrays import offsets_of, sums
 from pairstat._kernels.cycles import reverse_cycles
 from pairstat._progress import progress_bar
-from pairstat._solvers.linear import leading_eigenvectors
+from pairstat._solvers.krylov import leading_eigenvectors
 from pairstat._threads import serial_blas
 from pairstat._typing import Floats
 from pairstat.base.estimate import Settings, WarmStart

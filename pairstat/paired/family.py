@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from pairstat._kernels import contests
 from pairstat._threads import run_all, spans
@@ -104,3 +104,10 @@ class ContestCurvature:
     def diagonal(self) -> Floats:
         diagonal = self._design.gram_diagonal(self._weights)
         return diagonal if self._border is None else np.append(diagonal, self._border[-1])
+
+    def sparse(self) -> sparse.csr_array:
+        gram = self._design.to_sparse().T @ self._design.scaled(self._weights).to_sparse()
+        if self._border is not None:
+            edge = self._border[None, :-1]
+            gram = sparse.block_array([[gram, edge.T], [edge, self._border[None, -1:]]])
+        return sparse.csr_array(gram)

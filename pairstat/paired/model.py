@@ -12,7 +12,7 @@ from pairstat._arrays import sums
 from pairstat._caching import cached_property
 from pairstat._kernels.contests import tally
 from pairstat._kernels.graphs import surely_connected
-from pairstat._solvers.linear import Subspace
+from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Floats, Ints, Label
 from pairstat.base.estimate import Settings
 from pairstat.base.existence import require_identified, ridge_on

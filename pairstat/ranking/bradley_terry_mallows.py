@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pairstat._solvers.linear import Subspace
+from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Floats, Ints, Penalty, Seed
 from pairstat.base.estimate import Estimate, Settings
 from pairstat.base.inference import LikelihoodResults

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import linalg
 
 from pairstat._caching import cached_property
-from pairstat._solvers.linear import Subspace
+from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Bools, Floats, Ints
 from pairstat.base.inference import LikelihoodResults
 from pairstat.likelihoods.babington_smith.layout import PairLayout, laplacian

@@ -8,7 +8,7 @@ import pandas as pd
 from pairstat import limits
 from pairstat._arrays import sums
 from pairstat._caching import cached_property
-from pairstat._solvers.linear import Subspace
+from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Floats, Ints, Label, Seed
 from pairstat.base.estimate import Estimate, Settings, WarmStart
 from pairstat.base.inference import Scores

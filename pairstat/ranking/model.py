@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pairstat._caching import cached_property
-from pairstat._solvers.linear import DenseCurvature
+from pairstat._solvers.curvature import DenseCurvature
 from pairstat._typing import Floats, Ints, Label
 from pairstat.base.existence import require_identified, separation
 from pairstat.base.model import LikelihoodModel, ResultsT

@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from pairstat import limits
 from pairstat._arrays import sums
 from pairstat._caching import cached_property
-from pairstat._solvers.linear import DENSE_SIZE, Curvature, DenseCurvature, Subspace, shrinkage
+from pairstat._solvers.curvature import Curvature, DenseCurvature
+from pairstat._solvers.factor import DENSE_SIZE, Factor
 from pairstat._solvers.newton import newton
+from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Floats, Ints
 from pairstat.base.estimate import Estimate, Settings, WarmStart
 from pairstat.base.existence import ridge_on
@@ -41,6 +44,9 @@ class _ImplicitCurvature:
 
     def diagonal(self) -> Floats:
         return self.by_item
+
+    def sparse(self) -> sparse.csr_array:
+        return sparse.csr_array(sparse.diags_array(self.by_item))
 
 
 class PlackettLuceResults(RankedAbilityResults):
@@ -74,7 +80,7 @@ class PlackettLuceResults(RankedAbilityResults):
     def _degrees_of_freedom(self) -> float:
         space, ridge = self.model._space, self.model._ridge(self._settings)
         return space.dimension - (
-            shrinkage(self.model._evaluate(self._estimate.params)[2], ridge, space) if self.ridge else 0
+            Factor(self.model._evaluate(self._estimate.params)[2], ridge, space).trace() if self.ridge else 0
         )
 
     def _can_contain(self, restricted: LikelihoodResults) -> bool:
@@ -158,13 +164,16 @@ class PlackettLuce(RankingModel[PlackettLuceResults], RidgeModel[PlackettLuceRes
     def _loglike_and_score(self, params: Floats) -> tuple[float, Floats]:
         return self._evaluate(params, dense=False)[:2]
 
+    def _movement(self, params: Floats, step: Floats) -> float:
+        return float(np.max(np.abs(self._alpha(step)) / (1 + np.abs(self._alpha(params)))))
+
     def _solve(self, settings: Settings, warm: WarmStart) -> Estimate:
         ridge = self._ridge(settings)
         self._require_finite_covariates()
         if self._loadings is None and not settings.ridge:
             self._require_chains_of_wins(*self._choices.rankings.reweighted(self._weights).edges(ties=False))
         start = np.zeros(self._terms.size) if warm.params is None else warm.params
-        found = newton(self._evaluate, start, ridge, self._space, self.data.lightest)
+        found = newton(self._evaluate, start, ridge, self._space, unit=self.data.lightest, movement=self._movement)
         return Estimate(found.x, found.value, found.converged, found.iterations)
 
     def _results(self, estimate: Estimate, settings: Settings) -> PlackettLuceResults:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pairstat._progress import tick
-from pairstat._solvers.linear import conjugate_gradients
+from pairstat._solvers.krylov import conjugate_gradients
 from pairstat._typing import Floats
 from pairstat.paired.low_rank.objective import Objective
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pairstat._solvers.lbfgs import Preconditioner, lbfgs
-from pairstat._solvers.linear import Subspace
 from pairstat._solvers.point import Point
+from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Bools, Floats
 from pairstat.paired.low_rank.matchups import MatchupLikelihood, Matchups
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pairstat._solvers.linear import leading_eigenvectors
+from pairstat._solvers.krylov import leading_eigenvectors
 from pairstat._typing import Floats, Ints
 from pairstat.paired.low_rank.matchups import MatchupLikelihood, Matchups, turn
 from pairstat.paired.low_rank.objective import Objective, Problem, Solver

@@ -8,7 +8,7 @@ import numpy as np
 
 from pairstat._arrays import sums
 from pairstat._kernels.shrinkage import shrink_to_zero_sums, shrink_with_shifts
-from pairstat._solvers.linear import Subspace
+from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Floats, Ints
 from pairstat.likelihoods.babington_smith.layout import PairLayout, laplacian
 

@@ -1,32 +1,19 @@
 """Reading columns of a user's frame, with errors that name them."""
 
 import re
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pairstat import limits
-from pairstat._typing import Floats, Label
-from pairstat.data.labels import distinct
+from pairstat._typing import Bools, Floats, Ints, Label, PerRow
+from pairstat.data.labels import distinct, in_order
+from pairstat.data.tables import is_unlabelled
 from pairstat.errors import listing
 
 _DECIMAL_COMMA = re.compile(r"[+-]?[\d. ]*\d,\d+")
-_UNLABELLED = "pairstat_unlabelled"
-_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
-
-
-def snapshot(data: Any, name: str = "data") -> pd.DataFrame:
-    """A copy that later changes to the caller's frame cannot reach."""
-    if not isinstance(data, pd.DataFrame):
-        raise TypeError(f"{name} must be a pandas DataFrame, not {type(data).__name__}.")
-    return data.copy(deep=not _COPIES_ON_WRITE)
-
-
-def unlabelled(frame: pd.DataFrame) -> pd.DataFrame:
-    """Marks a frame whose index is not the user's, so that values for its rows are matched by position."""
-    frame.attrs[_UNLABELLED] = True
-    return frame
 
 
 def has_column(frame: pd.DataFrame, name: Any) -> bool:
@@ -50,7 +37,7 @@ def per_row(frame: pd.DataFrame, given: Any, what: str) -> pd.Series:
         return column(frame, given)
     if np.ndim(given) != 1 or len(given) != len(frame):
         raise ValueError(f"{what} needs one value for each of the {len(frame):,} rows, not {np.size(given):,}.")
-    if not isinstance(given, pd.Series) or frame.attrs.get(_UNLABELLED):
+    if not isinstance(given, pd.Series) or is_unlabelled(frame):
         return pd.Series(given.array if isinstance(given, pd.Series) else given, index=frame.index)
     # A Series with the frame's own labels in another order is aligned, as anywhere in pandas.
     reordered = not given.index.equals(frame.index) and given.index.is_unique and frame.index.is_unique
@@ -62,6 +49,29 @@ def per_row(frame: pd.DataFrame, given: Any, what: str) -> pd.Series:
             )
         return given.loc[frame.index]
     return given
+
+
+def column_named(given: PerRow | None) -> Label:
+    """The column that an option names, or None if it gives the values themselves."""
+    return given if isinstance(given, Hashable) and not pd.api.types.is_list_like(given) else None
+
+
+def is_missing(values: pd.Series) -> Bools:
+    """Where a column has no value; blank text is none."""
+    if pd.api.types.is_numeric_dtype(values.dtype):
+        return np.asarray(values.isna())
+    codes, uniques = distinct(values)
+    return np.array([*(value is None for value in uniques), True]).take(codes)
+
+
+def number_groups(values: pd.Series, rows: Ints, row_names: pd.Index, what: str) -> Ints:
+    """The group of each of those rows, numbered from 0 in the order of the groups' labels."""
+    codes, groups = distinct(values.iloc[rows])
+    place = {group: index for index, group in enumerate(in_order(set(groups) - {None}))}
+    numbered = np.array([*(place.get(group, -1) for group in groups), -1]).take(codes)
+    if (numbered < 0).any():
+        raise ValueError(f"{what} has a missing value in row {listing(row_names[rows[numbered < 0][:1]])}.")
+    return numbered
 
 
 def as_number(value: Any) -> float | None:
@@ -108,7 +118,7 @@ def frequencies(values: pd.Series, what: str) -> Floats:
     return result
 
 
-def read_weights(frame: pd.DataFrame, weights: Any) -> Floats:
+def read_weights(frame: pd.DataFrame, weights: PerRow | None) -> Floats:
     """The ``weights`` option, one a row."""
     if weights is None:
         return np.ones(len(frame))

@@ -1,8 +1,8 @@
 """Paired comparisons."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,12 @@ import pandas as pd
 from pairstat._arrays import sums
 from pairstat._caching import cached_property
 from pairstat._kernels.graphs import number_pairs
-from pairstat._typing import Bools, Floats, Ints, Label
+from pairstat._typing import Bools, Floats, Ints, Label, Labels, PerRow, Table
 from pairstat.data import labels, outcomes
-from pairstat.data.columns import column, frequencies, read_weights, snapshot
+from pairstat.data.columns import column, column_named, frequencies, read_weights
 from pairstat.data.observations import Observations
 from pairstat.data.outcomes import Outcomes, Sides
+from pairstat.data.tables import as_frame
 from pairstat.errors import listing
 
 OutcomeReader = Callable[[pd.DataFrame, Sides], Outcomes]
@@ -27,6 +28,14 @@ class Pairs:
     low: Ints
     high: Ints
     of_cell: Ints
+
+
+class Totals(NamedTuple):
+    """The first side's record over all the contests."""
+
+    wins: float
+    ties: float
+    losses: float
 
 
 def check_pair(pair: Any) -> tuple[Label, Label]:
@@ -58,6 +67,20 @@ class _ColumnReader:
         return first_won(frame, sides)
 
 
+@dataclass(frozen=True)
+class _SwappedReader:
+    """Reads as ``original`` does, and reports from the other side."""
+
+    original: OutcomeReader
+
+    def __call__(self, frame: pd.DataFrame, sides: Sides) -> Outcomes:
+        found = self.original(frame, Sides(sides.names[::-1], sides.second, sides.first, sides.items))
+        share = None if found.share is None else 1 - found.share
+        counts = None if found.counts is None else found.counts[:, ::-1]
+        return replace(found, share=share, counts=counts)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Comparisons(Observations):
     """Contests between two items. Build one with `from_frame` or `from_matrix`.
 
@@ -77,20 +100,19 @@ class Comparisons(Observations):
     reading: str
     weights_column: Label
 
-    def __init__(self) -> None:
-        raise TypeError("Build Comparisons with Comparisons.from_frame(...) or Comparisons.from_matrix(...).")
+    _how_to_build = "Build Comparisons with Comparisons.from_frame(...) or Comparisons.from_matrix(...)."
 
     @classmethod
     def from_frame(
         cls,
-        data: pd.DataFrame,
+        data: Table,
         *,
         pair: Sequence[Label],
         outcome: Label = None,
         counts: Sequence[Label] | None = None,
         codes: Mapping[Any, float] | None = None,
-        weights: Any = None,
-    ) -> Self:
+        weights: PerRow | None = None,
+    ) -> "Comparisons":
         """Read one contest, or one set of counts, from each row.
 
         Self-matches and rows with a missing value are dropped, and summaries count them.
@@ -116,10 +138,10 @@ class Comparisons(Observations):
             raise ValueError("counts must name two or three columns: (first, second) or (first, second, ties).")
         if codes is not None and outcome is None:
             raise ValueError("codes explains an outcome column, so it needs outcome=.")
-        return cls._read(snapshot(data), check_pair(pair), _ColumnReader(outcome, counts, codes), weights).trimmed()
+        return read_contests(as_frame(data), check_pair(pair), _ColumnReader(outcome, counts, codes), weights).trimmed()
 
     @classmethod
-    def from_matrix(cls, wins: Any) -> Self:
+    def from_matrix(cls, wins: Any) -> "Comparisons":
         """Read a square table in which entry [j, k] counts the wins of row j over column k.
 
         A DataFrame's rows and columns are matched by label. The diagonal and missing entries are ignored.
@@ -137,89 +159,49 @@ class Comparisons(Observations):
         frame = pd.DataFrame({"winner": items[rows], "loser": items[columns], "count": counts[rows, columns]})
         return cls.from_frame(frame, pair=("winner", "loser"), weights="count")
 
-    @classmethod
-    def _read(
-        cls,
-        frame: pd.DataFrame,
-        pair: tuple[Label, Label],
-        reader: OutcomeReader,
-        weights: Any,
-        exclude: Mapping[str, Bools] | None = None,
-    ) -> Self:
-        """``exclude`` marks further rows to drop, by the reason for it."""
-        exclude = dict(exclude or {})
-        (first, second), items = labels.encode(column(frame, pair[0]), column(frame, pair[1]))
-        outside = exclude.get("outside the subset")
-        if outside is not None:
-            first[outside] = -1
-        found = reader(frame, Sides(pair, first, second, items))
-        frequency = read_weights(frame, weights)
-        if found.counts is None:
-            assert found.share is not None
-            share, contests = found.share, frequency
-            missing = np.isnan(share + frequency)
-        else:
-            counts = found.counts * frequency[:, None]
-            contests = counts.sum(axis=1)
-            missing = np.isnan(contests)
-        missing |= (first < 0) | (second < 0) | exclude.pop("with a missing value", False)
-        exclude |= {"with a missing value": missing, "self-matches": first == second}
-        unused, dropped = np.zeros(len(frame), dtype=bool), {}
-        for reason, marked in exclude.items():
-            if marked.any():
-                dropped[reason] = int((marked & ~unused).sum())
-                unused |= marked
-        unused |= contests == 0
-
-        self = cls.__new__(cls)
-        self.items, self.source, self.dropped = items, frame, dropped
-        self.pair, self.reader, self.reading = pair, reader, found.reading
-        self.weights_column = None if pd.api.types.is_list_like(weights) else weights
-        if found.counts is None:
-            self.rows, self.first, self.second = np.arange(len(frame)), first, second
-            self.share, self.weights = share, frequency
-            if unused.any():
-                self = self.select(~unused)
-        else:
-            self.rows, kind = np.nonzero((counts > 0) & ~unused[:, None])
-            self.first, self.second = first[self.rows], second[self.rows]
-            self.share, self.weights = 1 - kind / 2, counts[self.rows, kind]
-        if not len(self.rows):
-            reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items() if count)
-            message = "The data hold no contests" + (f" (rows dropped: {reasons})." if reasons else ".")
-            empty = frame.columns[frame.isna().all()] if len(frame) else []
-            raise ValueError(message + f" These columns are empty: {listing(empty)}." * bool(len(empty)))
-        self._all_rows_used = not unused.any()
-        return self
-
-    _all_rows_used: bool
-
     def __repr__(self) -> str:
         return f"<Comparisons: {self.nobs:,} contests among {len(self.items):,} items>"
 
     def trimmed(self) -> Self:
         """Without the items that are left in no contest."""
-        if self._all_rows_used:
+        # The items were read from the source's rows, so if each row has a cell, each item has one.
+        if len(self.rows) == len(self.source) and (self.rows[1:] > self.rows[:-1]).all():
             return self
         played = np.zeros(len(self.items), dtype=bool)
-        played[self.first] = played[self.second] = True
-        return self.among(played)
+        played[self.first] = True
+        played[self.second] = True
+        return self if played.all() else self.among(played)
+
+    def swapped(self) -> Self:
+        """The same contests with the two sides exchanged."""
+        reader = _SwappedReader(self.reader)
+        return replace(
+            self, first=self.second, second=self.first, share=1 - self.share, pair=self.pair[::-1], reader=reader
+        )
+
+    def keeping(self, columns: Labels) -> Self:
+        return super().keeping([*self.pair, *columns])
 
     def select(self, cells: Bools | Ints) -> Self:
-        fields = ("rows", "first", "second", "share", "weights")
-        return self._replaced(**{field: getattr(self, field)[cells] for field in fields})
+        return replace(
+            self,
+            rows=self.rows[cells],
+            first=self.first[cells],
+            second=self.second[cells],
+            share=self.share[cells],
+            weights=self.weights[cells],
+        )
 
     def among(self, kept: Bools) -> Self:
         inside = kept[self.first] & kept[self.second]
         part = self.select(inside)
-        renumbered = (np.cumsum(kept) - 1).astype(np.int32)
         dropped = dict(self.dropped)
         if not inside.all():
-            dropped[f"of {listing(self.items[~kept], 3)}, outside the largest component"] = len(
-                np.unique(self.rows[~inside])
-            )
-        return part._replaced(
-            first=renumbered[part.first], second=renumbered[part.second], items=self.items[kept], dropped=dropped
+            reason = f"of {listing(self.items[~kept], 3)}, outside the largest component"
+            dropped[reason] = len(np.unique(self.rows[~inside]))
+        place = (np.cumsum(kept) - 1).astype(np.int32)
+        return replace(
+            part, first=place[part.first], second=place[part.second], items=self.items[kept], dropped=dropped
         )
 
     def edges(self, *, ties: bool) -> tuple[Ints, Ints]:
@@ -235,11 +217,11 @@ class Comparisons(Observations):
         """Each cell's share, seen from its item with the lower number."""
         return np.abs((self.first > self.second) - self.share)
 
-    def totals(self) -> tuple[float, float, float]:
+    def totals(self) -> Totals:
         """The first side's wins, the ties and the second side's wins."""
         ties = float(self.weights @ (self.share == 0.5))
         wins = float(self.weights @ self.share) - ties / 2
-        return wins, ties, self.nobs - wins - ties
+        return Totals(wins, ties, self.nobs - wins - ties)
 
     def same_as(self, other: Observations) -> bool:
         if not isinstance(other, Comparisons) or not np.isclose(self.nobs, other.nobs):
@@ -248,8 +230,89 @@ class Comparisons(Observations):
         if len(order) != len(self.items) or (order < 0).any():
             return False
         tallies = []
-        for data in (self, other._replaced(first=order[other.first], second=order[other.second])):
+        for data in (self, replace(other, first=order[other.first], second=order[other.second])):
             pairs, share = data.pairs, data.low_share()
             parts = [sums(pairs.of_cell, data.weights * part) for part in (share, share == 0.5, 1 - share)]
             tallies.append(np.array([pairs.low, pairs.high, *parts]))
         return tallies[0].shape == tallies[1].shape and np.allclose(tallies[0], tallies[1], rtol=1e-10)
+
+
+def read_contests(
+    frame: pd.DataFrame,
+    pair: tuple[Label, Label],
+    reader: OutcomeReader,
+    weights: PerRow | None,
+    exclude: Mapping[str, Bools] | None = None,
+) -> Comparisons:
+    """The contests of a frame. ``exclude`` marks further rows to drop, by the reason for it.
+
+    The items are all those of the two columns, even of rows that are dropped: see `Comparisons.trimmed`.
+    """
+    exclude = dict(exclude or {})
+    (first, second), items = labels.encode(column(frame, pair[0]), column(frame, pair[1]))
+    if "outside the subset" in exclude:
+        # A row without an item need not have an outcome that can be read.
+        first[exclude["outside the subset"]] = -1
+    found = reader(frame, Sides(pair, first, second, items))
+    frequency = read_weights(frame, weights)
+    if found.counts is None:
+        assert found.share is not None
+        contests = frequency
+        missing = np.isnan(found.share + frequency)
+    else:
+        counts = found.counts * frequency[:, None]
+        contests = counts.sum(axis=1)
+        missing = np.isnan(contests)
+    missing |= (first < 0) | (second < 0) | exclude.pop("with a missing value", False)
+    exclude |= {"with a missing value": missing, "self-matches": first == second}
+    unused, dropped = _first_reasons(exclude, len(frame))
+    unused |= contests == 0
+    if unused.all():
+        raise ValueError(_no_contests(frame, dropped))
+
+    share: Floats
+    if found.share is None:
+        # A row of counts makes a cell for each of (win, tie, loss) that it has.
+        rows, kind = np.nonzero((counts > 0) & ~unused[:, None])
+        share = 1 - kind / 2
+        frequency = counts[rows, kind]
+        first = first[rows]
+        second = second[rows]
+    else:
+        rows = np.arange(len(frame))
+        share = found.share
+    data = Comparisons(
+        items=items,
+        weights=frequency,
+        rows=rows,
+        source=frame,
+        dropped=dropped,
+        first=first,
+        second=second,
+        share=share,
+        pair=pair,
+        reader=reader,
+        reading=found.reading,
+        weights_column=column_named(weights),
+    )
+    return data.select(~unused) if found.counts is None and unused.any() else data
+
+
+def _first_reasons(exclude: Mapping[str, Bools], size: int) -> tuple[Bools, dict[str, int]]:
+    """The rows that are marked at all, and their counts. A row counts under the first reason that marks it."""
+    unused = np.zeros(size, dtype=bool)
+    dropped = {}
+    for reason, marked in exclude.items():
+        if marked.any():
+            dropped[reason] = int((marked & ~unused).sum())
+            unused |= marked
+    return unused, dropped
+
+
+def _no_contests(frame: pd.DataFrame, dropped: Mapping[str, int]) -> str:
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items() if count)
+    message = f"The data hold no contests (rows dropped: {reasons})." if reasons else "The data hold no contests."
+    empty = frame.columns[frame.isna().all()]
+    if len(frame) and len(empty):
+        message += f" These columns are empty: {listing(empty)}."
+    return message

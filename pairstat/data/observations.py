@@ -1,23 +1,26 @@
 """What both containers are: weighted cells that remember their source rows."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
-from pairstat._caching import cached_property
-from pairstat._typing import Bools, Floats, Ints, Seed
-from pairstat.data import graph, labels, resampling
-from pairstat.data.columns import per_row
+from pairstat._caching import cached_property, without_caches
+from pairstat._typing import Bools, Floats, Ints, Labels, PerRow, Seed
+from pairstat.data import graph, resampling
+from pairstat.data.columns import number_groups, per_row
+from pairstat.data.tables import only_columns
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Observations(ABC):
     """A cell stands for ``weights`` identical observations from row ``rows`` of the frame ``source``.
 
-    Splits, folds and bootstrap resamples are other weights on the same cells.
+    Splits, folds and bootstrap resamples are other weights on the same cells. ``dropped`` counts the rows of the
+    source that were left out, by the reason for it.
     """
 
     items: pd.Index
@@ -25,6 +28,26 @@ class Observations(ABC):
     rows: Ints
     source: pd.DataFrame
     dropped: dict[str, int]
+
+    _how_to_build: ClassVar[str]
+
+    def __new__(cls, *data: object, **fields: object) -> Self:
+        # The fields are given by keyword, so a positional argument is a user's table.
+        if data:
+            raise TypeError(cls._how_to_build)
+        return super().__new__(cls)
+
+    def __post_init__(self) -> None:
+        # Totals are cached, so the weights must not change. A view leaves the caller's own array writeable.
+        weights = self.weights.view()
+        weights.flags.writeable = False
+        object.__setattr__(self, "weights", weights)
+
+    __getstate__ = without_caches
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
 
     @cached_property
     def nobs(self) -> float:
@@ -37,7 +60,7 @@ class Observations(ABC):
         """The weight of the lightest observation, which sets the scale of a negligible gain in log-likelihood."""
         return float(self.weights.min(initial=1.0, where=self.weights > 0))
 
-    def split(self, shares: Sequence[float], *, groups: Any = None, rng: Seed = None) -> list[Self]:
+    def split(self, shares: Sequence[float], *, groups: PerRow | None = None, rng: Seed = None) -> list[Self]:
         """Deal the observations at random into containers with the same items.
 
         Parameters
@@ -61,29 +84,19 @@ class Observations(ABC):
             )
         return self.among(kept)
 
-    def group_codes(self, groups: Any, what: str = "groups") -> Ints | None:
+    def group_codes(self, groups: PerRow | None, what: str = "groups") -> Ints | None:
         """Each cell's group, numbered from 0 in the order of the groups' labels."""
         if groups is None:
             return None
-        codes, values = labels.distinct(per_row(self.source, groups, what).iloc[self.rows])
-        place = {value: index for index, value in enumerate(labels.in_order(set(values) - {None}))}
-        numbered = np.array([*(place.get(value, -1) for value in values), -1]).take(codes)
-        if (numbered < 0).any():
-            row = self.source.index[self.rows[numbered < 0][0]]
-            raise ValueError(f"{what} has a missing value in row {row!r}.")
-        return numbered
-
-    def _replaced(self, **fields: Any) -> Self:
-        """A copy with other fields and nothing cached."""
-        other = copy.copy(self)
-        stale = [name for name in vars(other) if isinstance(getattr(type(self), name, None), cached_property)]
-        for name in stale:
-            delattr(other, name)
-        vars(other).update(fields)
-        return other
+        return number_groups(per_row(self.source, groups, what), self.rows, self.source.index, what)
 
     def reweighted(self, weights: Floats) -> Self:
-        return self._replaced(weights=weights)
+        """The same cells with other weights."""
+        return replace(self, weights=weights)
+
+    def keeping(self, columns: Labels) -> Self:
+        """The same data, with a source that holds only those of the columns that it has. A pickle is made of this."""
+        return replace(self, source=only_columns(self.source, columns))
 
     @abstractmethod
     def select(self, cells: Bools | Ints) -> Self:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -12,6 +12,7 @@ import pandas as pd
 from pairstat import limits
 from pairstat._typing import Ints
 from pairstat.data import labels
+from pairstat.data.placings import Placings
 from pairstat.data.rankings import Rankings
 
 _NUMBER = r"[0-9]{1,18}+"
@@ -69,10 +70,22 @@ def read_preflib(path: str | os.PathLike[str] | IO[str] | IO[bytes], *, unranked
     source = pd.DataFrame(index=pd.RangeIndex(len(counts)))
     places = pd.Index([number for number, _ in layout.body])
     try:
-        rankings = Rankings._assemble(source, items, owner, entries, level, counts * 1.0, unranked, places)
+        rankings = Rankings.from_placings(
+            Placings(
+                source=source,
+                items=items,
+                unranked=unranked,
+                owner=owner,
+                entries=entries,
+                level=level,
+                weights=counts * 1.0,
+                names=places,
+                rows=np.arange(len(counts)),
+            )
+        )
     except ValueError as error:
         raise ValueError(str(error).replace("twice in ranking", "twice on line")) from None
-    return rankings._replaced(names=source.index[rankings.rows])
+    return replace(rankings, names=source.index[rankings.rows])
 
 
 def _whole(text: str, line: int, what: str) -> int:

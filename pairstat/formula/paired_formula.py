@@ -9,14 +9,15 @@ import pandas as pd
 
 from pairstat._typing import Bools, Ints, Label
 from pairstat.data import labels, outcomes
-from pairstat.data.columns import column, has_column, snapshot
-from pairstat.data.comparisons import Comparisons, check_pair, first_won
+from pairstat.data.columns import column, has_column, is_missing
+from pairstat.data.comparisons import Comparisons, check_pair, first_won, read_contests
 from pairstat.data.outcomes import Outcomes, Sides
+from pairstat.data.tables import as_frame
 from pairstat.errors import listing
 from pairstat.formula.design import Design
 from pairstat.formula.expressions import ITEM, Expression, Parsed, Scope, call_arguments, names_in
 from pairstat.formula.rows import LARGEST, evaluate, outside_subset, refuse_clashes
-from pairstat.formula.terms import ItemTable, Terms, is_missing, item_variables
+from pairstat.formula.terms import ItemTable, Terms, item_variables
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class PairedFormula:
         subset: Any,
     ) -> tuple["PairedFormula", Comparisons, Design | None]:
         """The formula, the contests, and the design of each of their cells unless the formula is ``~ item``."""
-        frame, pair = snapshot(data), check_pair(pair)
+        frame, pair = as_frame(data), check_pair(pair)
         if parsed.response is None and codes is not None:
             raise ValueError("codes explains an outcome column, but the formula has no left-hand side.")
         table = None if item_data is None else ItemTable(item_data)
@@ -104,7 +105,7 @@ class PairedFormula:
         if columns:
             exclude["with a missing value"] = lacking(frame, columns)
         reader = first_won if parsed.response is None else _ResponseReader(parsed.response, scope, codes)
-        contests = Comparisons._read(frame, pair, reader, weights, exclude).trimmed()
+        contests = read_contests(frame, pair, reader, weights, exclude).trimmed()
         if isinstance(subset, str) and subset == LARGEST:
             contests = contests.largest_component()
         self = cls(contests)

@@ -7,8 +7,10 @@ import pandas as pd
 
 from pairstat._typing import Label
 from pairstat.data import labels
-from pairstat.data.columns import column, has_column, numbers, read_weights, snapshot
+from pairstat.data.columns import column, has_column
+from pairstat.data.long_form import read_long
 from pairstat.data.rankings import Rankings
+from pairstat.data.tables import as_frame
 from pairstat.errors import listing
 from pairstat.formula.expressions import ITEM, Parsed, Scope, names_in
 from pairstat.formula.rows import LARGEST, evaluate, outside_subset, refuse_clashes
@@ -28,13 +30,21 @@ def learn(
     subset: Any,
 ) -> tuple[Rankings, Terms, ItemTable | None]:
     """The rankings, the terms of their items' abilities, and the items' covariates."""
-    frame = snapshot(data)
+    frame = as_frame(data)
     if parsed.response is None:
         raise ValueError("The left-hand side must give each row's position, as in 'position ~ item'.")
-    level = numbers(evaluate(parsed.response, scope, frame), f"The position {parsed.response!r}")
+    position = evaluate(parsed.response, scope, frame)
     outside = outside_subset(subset, scope, frame).get("outside the subset")
-    rankings = Rankings._from_levels(
-        frame, item, level, ranking, read_weights(frame, weights), ascending, unranked, outside
+    rankings = read_long(
+        frame,
+        item=item,
+        ranking=ranking,
+        position=position,
+        position_name=parsed.response,
+        weights=weights,
+        ascending=ascending,
+        unranked=unranked,
+        outside=outside,
     )
     if isinstance(subset, str) and subset == LARGEST:
         rankings = rankings.largest_component()

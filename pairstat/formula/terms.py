@@ -12,7 +12,8 @@ from pairstat import limits
 from pairstat._threads import run_all
 from pairstat._typing import Bools, Floats, Ints
 from pairstat.data import labels
-from pairstat.data.columns import column, snapshot
+from pairstat.data.columns import column, is_missing
+from pairstat.data.tables import as_frame
 from pairstat.errors import listing
 from pairstat.formula.design import Design
 from pairstat.formula.expressions import ITEM, Factor, Scope
@@ -22,7 +23,7 @@ class ItemTable:
     """Item covariates, matched by label."""
 
     def __init__(self, item_data: pd.DataFrame) -> None:
-        self.frame = snapshot(item_data, "item_data")
+        self.frame = as_frame(item_data, "item_data")
         self.items = labels.declared(self.frame.index, "item_data")
 
     def rows(self, items: pd.Index) -> Ints:
@@ -41,14 +42,6 @@ class ItemTable:
         if (lacking := is_missing(whole)[rows]).any():
             raise ValueError(f"item_data has no value of {name!r} for {listing(self.items[np.unique(rows[lacking])])}.")
         return whole.iloc[rows].reset_index(drop=True)
-
-
-def is_missing(values: pd.Series) -> Bools:
-    """Where a column has no value; blank text is none."""
-    if pd.api.types.is_numeric_dtype(values.dtype):
-        return np.asarray(values.isna())
-    codes, uniques = labels.distinct(values)
-    return np.array([*(value is None for value in uniques), True]).take(codes)
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -216,7 +216,8 @@ class PairedModel(Model[ResultsT]):
         order = order[data.weights[order] > 0]
         starts = np.flatnonzero(np.r_[True, np.any([np.diff(key[order]) != 0 for key in keys], axis=0)])
         cells, pair_of = order[starts], pairs.of_cell[order[starts]]
-        collapsed = data._replaced(
+        collapsed = replace(
+            data,
             first=pairs.low[pair_of],
             second=pairs.high[pair_of],
             share=share[cells],

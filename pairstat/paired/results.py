@@ -13,8 +13,9 @@ from pairstat._caching import cached_property
 from pairstat._typing import Bools, Floats, Ints, Seed
 from pairstat.base.results import Results
 from pairstat.data import labels
-from pairstat.data.columns import has_column, snapshot
-from pairstat.data.comparisons import Comparisons
+from pairstat.data.columns import has_column
+from pairstat.data.comparisons import Comparisons, read_contests
+from pairstat.data.tables import as_frame
 from pairstat.errors import check_choice, listing
 from pairstat.formula.paired_formula import lacking
 from pairstat.formula.terms import ItemTable, Terms
@@ -176,7 +177,7 @@ class PairedResults(Results):
             contests, _, index = self._fitted_rows
             return contests, np.ones(len(index), dtype=bool), index
         data = self.model.data
-        frame = data.source.iloc[np.unique(data.rows)] if frame is None else snapshot(frame, "frame")
+        frame = data.source.iloc[np.unique(data.rows)] if frame is None else as_frame(frame, "frame")
         table = None if item_data is None else ItemTable(item_data)
         first, second, design, usable = self.model._formula.rows(frame, unknown, table)
         return Contests(first, second, design), usable, frame.index
@@ -193,12 +194,10 @@ class PairedResults(Results):
             if data.pair != own.pair[::-1]:
                 return data
             # Values for each side follow the columns, not their order.
-            return data._replaced(first=data.second, second=data.first, share=1 - data.share)
-        frame = snapshot(held_out, "held_out")
+            return data.swapped()
+        frame = as_frame(held_out, "held_out")
         weights = own.weights_column if has_column(frame, own.weights_column) else None
-        return Comparisons._read(
-            frame, own.pair, own.reader, weights, {"with a missing value": lacking(frame, columns)}
-        )
+        return read_contests(frame, own.pair, own.reader, weights, {"with a missing value": lacking(frame, columns)})
 
     def _ability_terms(self) -> tuple[Terms, ItemTable | None]:
         return self.model._terms, self.model._formula.table

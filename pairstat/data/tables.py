@@ -1,0 +1,59 @@
+"""The gate through which every table of the user's comes in."""
+
+import numpy as np
+import pandas as pd
+
+from pairstat._typing import Labels, Table
+
+_UNLABELLED = "pairstat_unlabelled"
+# From pandas 3 on, a shallow copy is safe from writes to the original.
+_COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
+def as_frame(data: Table, name: str = "data") -> pd.DataFrame:
+    """The table as a frame that later changes to the caller's cannot reach. ``name`` is the argument's."""
+    if not isinstance(data, pd.DataFrame):
+        raise TypeError(f"{name} must be a pandas DataFrame, not {type(data).__name__}.")
+    return data.copy(deep=not _COPIES_ON_WRITE)
+
+
+def unlabelled(frame: pd.DataFrame) -> pd.DataFrame:
+    """Marks a frame whose index is not the user's, so that values for its rows are matched by position."""
+    frame.attrs[_UNLABELLED] = True
+    return frame
+
+
+def is_unlabelled(frame: pd.DataFrame) -> bool:
+    """Whether `unlabelled` has marked the frame."""
+    return bool(frame.attrs.get(_UNLABELLED))
+
+
+def only_columns(frame: pd.DataFrame, names: Labels) -> pd.DataFrame:
+    """Those of the named columns that the frame has, in a frame that holds on to nothing else of it."""
+    wanted = set(names)
+    places = [place for place, name in enumerate(frame.columns) if name in wanted]
+    columns = {place: _detached(frame.iloc[:, place].array) for place in places}
+    kept = pd.DataFrame(columns, index=pd.RangeIndex(len(frame)))
+    kept.index = detached_index(frame.index)
+    kept.columns = pd.Index([frame.columns[place] for place in places], tupleize_cols=False)
+    return unlabelled(kept) if is_unlabelled(frame) else kept
+
+
+def detached_index(index: pd.Index) -> pd.Index:
+    """The same labels, without the unused levels or the buffers of a larger index that they were cut from."""
+    if isinstance(index, pd.RangeIndex):
+        return index
+    if isinstance(index, pd.MultiIndex):
+        return pd.MultiIndex.from_arrays([detached_index(index.get_level_values(n)) for n in range(index.nlevels)])
+    return pd.Index(_detached(index.array), name=index.name, tupleize_cols=False)
+
+
+def _detached(values: pd.api.extensions.ExtensionArray) -> pd.Series:
+    """A copy of the values alone. ``take`` makes one, where ``copy`` would share an Arrow buffer."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.remove_unused_categories()
+    elif isinstance(values.dtype, pd.ArrowDtype) and hasattr(values.dtype.pyarrow_dtype, "index_type"):
+        # Arrow's form of a categorical, whose dictionary may also hold values that no row has.
+        values = values.astype(pd.ArrowDtype(values.dtype.pyarrow_dtype.value_type))
+    dtype = values.dtype.numpy_dtype if isinstance(values, pd.arrays.NumpyExtensionArray) else values.dtype
+    return pd.Series(values.take(np.arange(len(values))), dtype=dtype)

@@ -1,4 +1,7 @@
-"""Profile likelihood intervals."""
+"""Profile likelihood intervals.
+
+The limits for c'β are the values at which the log-likelihood, maximised over all else, has fallen by z² / 2.
+"""
 
 from collections.abc import Callable
 
@@ -7,43 +10,87 @@ import numpy as np
 from pairstat._typing import Floats
 
 Likelihood = Callable[[Floats], tuple[float, Floats]]
+"""From the parameters to the log-likelihood and the score."""
+
+# An eigenvalue of the correlation matrix below this share of the largest is a constraint's zero, but for rounding.
+_ZERO_EIGENVALUE = 1e-13
+# A combination is fixed by a constraint if its standard error is below this share of its terms' errors. The share is
+# far above rounding, and below the root of any eigenvalue that is kept.
+_FIXED = 1e-8
+# The inner search leaves an error in the log-likelihood of about the squared gradient, 1e-12.
+_INNER_TOLERANCES = {"gtol": 1e-6, "ftol": 1e-14}
+# Outside the parameter space the loss is taken to be this large, since the line search cannot take infinity.
+_OUTSIDE = 1e6
+# Most limits lie within this multiple of Wald's, so the first bracket usually holds them.
+_FIRST_BRACKET = 1.2
+# A limit that lies beyond so many standard errors is reported as infinite.
+_FARTHEST = 1e4
+# The accuracy of a limit, in standard errors.
+_LIMIT_TOLERANCE = 1e-8
 
 
 def profile_intervals(
     likelihood: Likelihood, params: Floats, covariance: Floats, combinations: Floats, critical: float
 ) -> Floats:
-    """For each linear combination, the two values at which the profile deviance is ``critical`` squared."""
-    values, vectors = np.linalg.eigh(covariance)
-    kept = values > 1e-13 * values.max()
-    # In these coordinates the likelihood is nearly a unit sphere, so a quasi-Newton search takes a few steps.
-    root = vectors[:, kept] * np.sqrt(values[kept])
-    top = likelihood(params)[0]
-    limits = np.repeat((combinations @ params)[:, None], 2, axis=1)
-    for row, combination in zip(limits, combinations, strict=True):
+    """For each row of ``combinations``, the two values at which the profile deviance is ``critical`` squared.
+
+    The search stays in the range of ``covariance``, and so keeps the model's constraints. It does not depend on the
+    units of the parameters.
+    """
+    errors = np.sqrt(np.maximum(covariance.diagonal(), 0))
+    root = _covariance_root(covariance, errors)
+    maximum, _ = likelihood(params)
+
+    def loss(whitened: Floats) -> tuple[float, Floats]:
+        """The fall of the log-likelihood, and its gradient. It is nearly ‖whitened‖² / 2, which is quickly searched."""
+        loglike, score = likelihood(params + root @ whitened)
+        return maximum - loglike, -score @ root
+
+    limits = np.empty((len(combinations), 2))
+    for row, combination in enumerate(combinations):
+        estimate = combination @ params
         direction = combination @ root
-        if (error := np.linalg.norm(direction)) > 1e-12:
-            for side, sign in enumerate((-1, 1)):
-                row[side] += sign * error * _reach(likelihood, params, root, sign * direction / error, top, critical)
+        error = np.linalg.norm(direction)
+        if error <= _FIXED * (np.abs(combination) @ errors):
+            limits[row] = estimate
+            continue
+        axis = direction / error
+        limits[row, 0] = estimate - error * _distance_to_limit(loss, -axis, critical)
+        limits[row, 1] = estimate + error * _distance_to_limit(loss, axis, critical)
     return limits
 
 
-def _reach(likelihood: Likelihood, params: Floats, root: Floats, axis: Floats, top: float, critical: float) -> float:
-    """How many standard errors along ``axis`` the profile takes to fall by critical² / 2."""
+def _covariance_root(covariance: Floats, errors: Floats) -> Floats:
+    """R of full column rank with R R' = covariance. The rank is judged on the correlations, which have no units."""
+    divisors = np.where(errors > 0, errors, 1)
+    values, vectors = np.linalg.eigh(covariance / divisors / divisors[:, None])
+    kept = values > _ZERO_EIGENVALUE * values.max()
+    return np.asarray(errors[:, None] * vectors[:, kept] * np.sqrt(values[kept]))
+
+
+def _distance_to_limit(loss: Callable[[Floats], tuple[float, Floats]], axis: Floats, critical: float) -> float:
+    """How far along the unit vector ``axis`` the loss, minimised across that axis, reaches critical² / 2."""
+    # Imported here, since it is slow to load and most programs never profile.
     from scipy import optimize
 
-    def excess(distance: float) -> float:
-        def loss(free: Floats) -> tuple[float, Floats]:
-            value, score = likelihood(params + root @ (free + (distance - free @ axis) * axis))
-            slope = score @ root
-            return (top - value, (slope @ axis) * axis - slope) if np.isfinite(value) else (1e6, free)
+    def overshoot(distance: float) -> float:
+        """The root of the profile deviance, less ``critical``. It is nearly linear in the distance."""
 
-        options = {"gtol": 1e-6, "ftol": 1e-14}
-        fall = optimize.minimize(loss, np.zeros(len(axis)), jac=True, method="L-BFGS-B", options=options).fun
-        return float(np.sqrt(2 * max(fall, 0))) - critical
+        def loss_across(free: Floats) -> tuple[float, Floats]:
+            value, gradient = loss(free + (distance - free @ axis) * axis)
+            if not np.isfinite(value):
+                return _OUTSIDE, free
+            return value, gradient - (gradient @ axis) * axis
 
-    near, far = 0.0, 1.2 * critical
-    while excess(far) < 0:
-        near, far = far, 2 * far
-        if far > 1e4:
+        start = np.zeros(len(axis))
+        least = optimize.minimize(loss_across, start, jac=True, method="L-BFGS-B", options=_INNER_TOLERANCES).fun
+        return float(np.sqrt(2 * max(least, 0))) - critical
+
+    near = 0.0
+    far = _FIRST_BRACKET * critical
+    while overshoot(far) < 0:
+        near = far
+        far *= 2
+        if far > _FARTHEST:
             return np.inf
-    return float(optimize.brentq(excess, near, far, xtol=1e-8))
+    return float(optimize.brentq(overshoot, near, far, xtol=_LIMIT_TOLERANCE))

@@ -16,6 +16,7 @@ from pairstat.errors import check_choice
 from pairstat.formula.design import Design
 from pairstat.formula.terms import ItemTable, Terms
 from pairstat.inference import contrasts
+from pairstat.inference.quasi_variances import quasi_variances, worst_errors
 from pairstat.summary import Table
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ class AbilityResults(LikelihoodResults):
                 variances = variances + variances[at] - 2 * covariance[at[0]]
                 base = design[at].transpose_times(np.ones(1))
             errors = np.sqrt(np.maximum(variances, 0))
-            quasi = self._quasi_variances if table is None else contrasts.quasi_variances(covariance)
+            quasi = self._quasi_variances if table is None else quasi_variances(covariance)
             lower, upper = centre + unit * self._intervals(design, errors, alpha, method, base).T
             columns |= {"se": unit * errors, "quasi_se": unit * np.sqrt(np.where(quasi >= 0, quasi, np.nan))}
             columns |= {"lower": lower, "upper": upper}
@@ -80,7 +81,7 @@ class AbilityResults(LikelihoodResults):
 
     def quasi_errors(self) -> tuple[float, float]:
         """The worst relative errors, low and high, of a standard error made from quasi standard errors."""
-        return contrasts.worst_errors(self._ability_covariance, self._quasi_variances)
+        return worst_errors(self._ability_covariance, self._quasi_variances)
 
     def contrasts(
         self, *, items: Any = None, alpha: float = 0.05, adjust: str | None = "holm", scale: str = "link"
@@ -162,7 +163,7 @@ class AbilityResults(LikelihoodResults):
     def _quasi_variances(self) -> Floats:
         covariance = self._ability_covariance
         with serial_blas():
-            return contrasts.quasi_variances(covariance)
+            return quasi_variances(covariance)
 
     def _is_log_odds(self) -> bool:
         return True

@@ -10,6 +10,11 @@ from pairstat._typing import Floats
 from pairstat.errors import check_level
 from pairstat.summary import Summary, Table
 
+# An eigenvalue of the scaled covariance below this is zero but for rounding: a constraint fixes that direction.
+_ZERO_VARIANCE = 1e-12
+# In a fixed direction, a scaled departure above this is no rounding error: the hypothesis contradicts the constraint.
+_CONTRADICTION = 1e-4
+
 
 def critical_value(alpha: float) -> float:
     """The half-width of a two-sided normal interval, in standard errors."""
@@ -23,13 +28,25 @@ def z_scores(estimate: Floats, error: Floats) -> Floats:
 
 
 def two_sided(z: Floats) -> Floats:
-    """Normal p-values."""
+    """Normal p-values, 2 Φ(-|z|)."""
     return np.asarray(2 * special.ndtr(-np.abs(z)))
 
 
 @dataclass(frozen=True, repr=False)
 class ContrastResults:
-    """Linear combinations of the parameters, each tested against its own null value."""
+    """Linear combinations of the parameters, each tested against its own null value.
+
+    Attributes
+    ----------
+    effect : ndarray
+        The estimate of each combination.
+    sd : ndarray
+        Its standard error.
+    null : ndarray
+        Its value under the null hypothesis.
+    names : pandas.Index
+        Its label.
+    """
 
     effect: Floats
     sd: Floats
@@ -50,13 +67,21 @@ class ContrastResults:
 
     def conf_int(self, alpha: float = 0.05) -> Floats:
         """One row of lower and upper limits for each combination."""
-        return np.asarray(self.effect[:, None] + np.outer(self.sd, [-1, 1]) * critical_value(alpha))
+        half_widths = critical_value(alpha) * self.sd
+        return np.column_stack([self.effect - half_widths, self.effect + half_widths])
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """The tests as a frame."""
         lower, upper = self.conf_int(alpha).T
-        columns = {"coef": self.effect, "std err": self.sd, "z": self.tvalue, "P>|z|": self.pvalue}
-        return pd.DataFrame(columns | {f"[{alpha / 2:g}": lower, f"{1 - alpha / 2:g}]": upper}, index=self.names)
+        columns = {
+            "coef": self.effect,
+            "std err": self.sd,
+            "z": self.tvalue,
+            "P>|z|": self.pvalue,
+            f"[{alpha / 2:g}": lower,
+            f"{1 - alpha / 2:g}]": upper,
+        }
+        return pd.DataFrame(columns, index=self.names)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The tests as a table."""
@@ -68,7 +93,7 @@ class ContrastResults:
 
 @dataclass(frozen=True)
 class WaldTest:
-    """A joint chi-squared test."""
+    """A joint test, whose ``statistic`` is chi-squared on ``df`` degrees of freedom under the null hypothesis."""
 
     statistic: float
     pvalue: float
@@ -76,15 +101,22 @@ class WaldTest:
 
 
 def wald_test(departures: Floats, covariance: Floats, scale: Floats) -> WaldTest:
-    """Test that the departures are all zero. Those that the others or a constraint determine add no freedom."""
+    """Test that the departures d are all zero, by d'V⁺d on rank(V) degrees of freedom.
+
+    Departures that the others or a constraint determine add no freedom. ``scale`` is the size that each one's standard
+    error would have if its terms did not cancel; the rank is judged in those units.
+    """
     scale = np.where(scale > 0, scale, 1)
-    values, vectors = np.linalg.eigh(covariance / np.outer(scale, scale))
-    kept = values > 1e-12
-    along = (departures / scale) @ vectors
-    if not kept.any() or np.abs(along[~kept]).max(initial=0) > 1e-4:
+    variances, axes = np.linalg.eigh(covariance / np.outer(scale, scale))
+    # Along the principal axes the departures are uncorrelated.
+    components = (departures / scale) @ axes
+    is_free = variances > _ZERO_VARIANCE
+    df = int(is_free.sum())
+    contradicts = (np.abs(components[~is_free]) > _CONTRADICTION).any()
+    if df == 0 or contradicts:
         raise ValueError(
             "The hypothesis cannot be tested: it is fixed by, or contradicts, a constraint of the model (abilities "
             "sum to zero), or there are too few clusters."
         )
-    statistic = float(np.sum(along[kept] ** 2 / values[kept]))
-    return WaldTest(statistic, float(special.chdtrc(kept.sum(), statistic)), int(kept.sum()))
+    statistic = float(np.sum(components[is_free] ** 2 / variances[is_free]))
+    return WaldTest(statistic=statistic, pvalue=float(special.chdtrc(df, statistic)), df=df)

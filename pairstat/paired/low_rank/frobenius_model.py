@@ -1,5 +1,6 @@
 """The published estimator's parameters, starts and paths."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from pairstat.base.model import ResultsT
 from pairstat.paired.low_rank import frobenius
 from pairstat.paired.low_rank.matchups import Matchups
 from pairstat.paired.low_rank.model import LowRankModel
-from pairstat.paired.low_rank.objective import Objective, Problem, quasi_newton
+from pairstat.paired.low_rank.objective import Objective, PenalizedLikelihood, quasi_newton
 
 
 class FrobeniusModel(LowRankModel[ResultsT]):
@@ -49,13 +50,15 @@ class FrobeniusModel(LowRankModel[ResultsT]):
 
     def _score(self, matchups: Matchups, slopes: Floats) -> Floats:
         gradient = self._likelihood.pull_back(matchups, slopes, with_forms=True)
-        return self._params(gradient.but(sigma=4 * gradient.sigma))
+        return self._params(replace(gradient, sigma=4 * gradient.sigma))
 
-    def _problem(self, settings: Settings) -> Problem:
+    def _problem(self, settings: Settings) -> PenalizedLikelihood:
         first = settings.triple[0] if settings.triple else 1.0
         # The shortest Σ′ is Σ / 2.
         norms = (settings.lam / first / 2, settings.ridge / first)
-        return Problem(self._likelihood, self._linear_space, self._estimated, self._idle_ridge, first, norms)
+        return PenalizedLikelihood(
+            self._likelihood, self._linear_space, self._estimated, self._idle_ridge, first, norms
+        )
 
     @cached_property
     def _strengths(self) -> Matchups:
@@ -73,7 +76,7 @@ class FrobeniusModel(LowRankModel[ResultsT]):
     def _nuclear_fits(self) -> tuple[float, list[Matchups]]:
         """A λ, and nuclear fits at it to start from. All-zero is always a local optimum, so these are well past it."""
         lam = self._first_lam(self._strengths)[0] / 3
-        problem = Problem(
+        problem = PenalizedLikelihood(
             self._likelihood, self._linear_space, self._estimated | True, ~self._estimated + self._idle_ridge, lam
         )
         # Two columns hold either strengths or a plane, and both are tried.
@@ -86,7 +89,7 @@ class FrobeniusModel(LowRankModel[ResultsT]):
             raise ValueError("With penalty='frobenius', lam and ridge must be positive.")
         problem, solver = self._problem(settings), self._solver(settings)
         if np.isinf(settings.lam):
-            starts = [self._embedded(self._strengths).but(sigma=np.zeros((self.dim, self.dim)))]
+            starts = [replace(self._embedded(self._strengths), sigma=np.zeros((self.dim, self.dim)))]
         else:
             starts = [self._embedded(fit) for fit in self._nuclear_fits[1]]
         fits = [frobenius.solve(problem, start, *solver) for start in starts]

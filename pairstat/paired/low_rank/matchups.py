@@ -1,8 +1,11 @@
-"""The margin X linear + a'Σb + a'Γa - b'Γb, and the likelihood of contests under it."""
+"""The predictor η = X linear + a'Σb + a'Γa - b'Γb, and the likelihood of contests under it.
 
-from dataclasses import dataclass, replace
+a and b are the two items' rows of an embedding U. Σ and Γ are called the forms.
+"""
+
+from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +15,14 @@ from pairstat._kernels import interactions
 from pairstat._threads import run_all, spans
 from pairstat._typing import Floats, Ints
 from pairstat.data.comparisons import Pairs
+from pairstat.formula.design import Design
 from pairstat.paired.family import Family
-from pairstat.paired.model import Contests
+
+# How a matrix over the items continues below its diagonal.
+SYMMETRIC = 1.0
+ANTISYMMETRIC = -1.0
+# The kernels are bound by memory, so more threads than this gain nothing.
+_MAX_THREADS = 4
 
 
 def turn(planes: int) -> Floats:
@@ -23,7 +32,10 @@ def turn(planes: int) -> Floats:
 
 @dataclass(frozen=True)
 class Matchups:
-    """The parameters, or derivatives in them. ``sigma`` is antisymmetric and ``gamma`` symmetric."""
+    """The parameters, or anything of their shape, such as a score.
+
+    ``embedding`` is items × dim. ``sigma`` is antisymmetric and ``gamma`` symmetric, both dim × dim.
+    """
 
     linear: Floats
     embedding: Floats
@@ -34,17 +46,17 @@ class Matchups:
     def dim(self) -> int:
         return len(self.sigma)
 
-    def but(self, **changes: Any) -> "Matchups":
-        return replace(self, **changes)
-
     def flat(self) -> Floats:
+        """The four parts as one new vector."""
         return np.concatenate([self.linear, self.embedding.ravel(), self.sigma.ravel(), self.gamma.ravel()])
 
     def like(self, x: Floats) -> "Matchups":
-        """The inverse of `flat`, as views."""
-        start, stop = len(self.linear), len(self.linear) + self.embedding.size
-        sigma, gamma = x[stop:].reshape(2, self.dim, self.dim)
-        return Matchups(x[:start], x[start:stop].reshape(self.embedding.shape), sigma, gamma)
+        """The inverse of `flat`. The parts are views, so writing to them writes to ``x``."""
+        embedding_start = len(self.linear)
+        forms_start = embedding_start + self.embedding.size
+        embedding = x[embedding_start:forms_start].reshape(self.embedding.shape)
+        sigma, gamma = x[forms_start:].reshape(2, self.dim, self.dim)
+        return Matchups(x[:embedding_start], embedding, sigma, gamma)
 
     @cached_property
     def own(self) -> Floats:
@@ -52,34 +64,65 @@ class Matchups:
         return np.asarray(np.einsum("ij,ij->i", self.embedding @ self.gamma, self.embedding))
 
     def interaction(self, first: Ints, second: Ints) -> Floats:
-        """The margins of some pairs, but for the linear terms."""
-        out, work = np.zeros(len(first)), len(first) * self.dim
-        if not work:
-            return out
-        left = self.embedding @ self.sigma
+        """a'Σb + a'Γa - b'Γb for some pairs: their η, but for the linear terms."""
+        crossed = np.zeros(len(first))
+        work = len(first) * self.dim
+        if work == 0:
+            return crossed
+        turned = self.embedding @ self.sigma
 
-        def part(rows: slice) -> None:
-            interactions.products(first[rows], second[rows], left, self.embedding, out[rows])
+        def fill(rows: slice) -> None:
+            interactions.products(first[rows], second[rows], turned, self.embedding, crossed[rows])
 
-        run_all(part, spans(len(first), work, most=4), work)
-        return out + (self.own.take(first) - self.own.take(second)) if self.gamma.any() else out
+        run_all(fill, spans(len(first), work, most=_MAX_THREADS), work)
+        if not self.gamma.any():
+            return crossed
+        return crossed + (self.own.take(first) - self.own.take(second))
+
+
+class RowDerivatives(NamedTuple):
+    """Each row's score and information in its η."""
+
+    score: Floats
+    information: Floats
+
+
+class Evaluation(NamedTuple):
+    """The log-likelihood and its derivatives."""
+
+    loglike: float
+    by_row: RowDerivatives
 
 
 class MatchupLikelihood:
-    """Rows of contests. Where a pair has several, as under covariates, its interaction is still computed once."""
+    """The logistic likelihood of rows of contests, in which a tie is half a win for each side.
 
-    def __init__(self, contests: Contests, counts: Floats, pairs: Pairs, n_items: int, is_by_pair: bool) -> None:
-        self.contests, self.counts, self.pairs, self.n_items = contests, counts, pairs, n_items
-        self._signs = None if is_by_pair else np.where(contests.first < contests.second, 1.0, -1.0)
+    Row r sets ``first[r]`` against ``second[r]``, with the linear terms ``design[r]`` and the counts (first won, tie,
+    second won) ``counts[:, r]``. If ``is_by_pair``, the rows are the ``pairs`` themselves. Otherwise a pair may have
+    several, as under covariates, and its interaction is still computed once.
+    """
 
-    def margins(self, matchups: Matchups) -> Floats:
+    def __init__(
+        self, first: Ints, second: Ints, design: Design, counts: Floats, pairs: Pairs, n_items: int, is_by_pair: bool
+    ) -> None:
+        self.first = first
+        self.second = second
+        self.design = design
+        self.counts = counts
+        self.pairs = pairs
+        self.n_items = n_items
+        # The interaction is antisymmetric, so a row that names its pair's high item first takes it negated.
+        self._signs = None if is_by_pair else np.where(first < second, 1.0, -1.0)
+
+    def eta(self, matchups: Matchups) -> Floats:
+        """Each row's log-odds that its first item wins."""
         by_pair = matchups.interaction(self.pairs.low, self.pairs.high)
         by_row = by_pair if self._signs is None else self._signs * by_pair.take(self.pairs.of_cell)
-        return self.contests.design @ matchups.linear + by_row
+        return self.design @ matchups.linear + by_row
 
-    def __call__(self, matchups: Matchups) -> tuple[float, Floats]:
-        """The log-likelihood, and each row's slope and curvature in its margin."""
-        return Family().derivatives(self.margins(matchups), self.counts)
+    def __call__(self, matchups: Matchups) -> Evaluation:
+        loglike, (score, information) = Family().derivatives(self.eta(matchups), self.counts)
+        return Evaluation(loglike, RowDerivatives(score, information))
 
     def by_pair(self, by_row: Floats, *, signed: bool) -> Floats:
         """Each pair's total; if ``signed``, as its item with the lower number sees it."""
@@ -88,39 +131,65 @@ class MatchupLikelihood:
         return np.asarray(sums(self.pairs.of_cell, by_row * self._signs if signed else by_row))
 
     def gather(self, by_pair: Floats, mirror: float, rows: Floats) -> Floats:
-        """M rows, where M has ``by_pair`` above its diagonal and ``mirror`` times that below."""
-        if not rows.size:
+        """M @ rows, where the items × items matrix M has ``by_pair`` above its diagonal and mirror × that below."""
+        if rows.size == 0:
             return rows
-        low, high, work = self.pairs.low, self.pairs.high, 2 * rows.shape[1] * (len(by_pair) - 2 * len(rows))
+        low = self.pairs.low
+        high = self.pairs.high
+        # Each thread clears and adds up an output of its own, which offsets the work that it takes over.
+        work = 2 * rows.shape[1] * (len(by_pair) - 2 * len(rows))
 
-        def part(at: slice) -> Floats:
-            return interactions.gather(low[at], high[at], by_pair[at], mirror, rows)
+        def partial_product(chosen: slice) -> Floats:
+            return interactions.gather(low[chosen], high[chosen], by_pair[chosen], mirror, rows)
 
-        return reduce(np.add, run_all(part, spans(len(low), work, most=4), work))
+        return reduce(np.add, run_all(partial_product, spans(len(low), work, most=_MAX_THREADS), work))
 
     def totals(self, by_pair: Floats, mirror: float) -> Floats:
-        """The row sums of that M, as a column."""
+        """The row sums of `gather`'s M, as a column."""
         return self.gather(by_pair, mirror, np.ones((self.n_items, 1)))
 
-    def pull_back(self, matchups: Matchups, slopes: Floats, with_forms: bool) -> Matchups:
-        """From a gradient in the margins to one in the parameters; in Σ and Γ only ``with_forms``."""
-        embedding, by_pair = matchups.embedding, self.by_pair(slopes, signed=True)
-        across = self.gather(by_pair, -1.0, embedding)
+    def pull_back(self, matchups: Matchups, scores: Floats, with_forms: bool) -> Matchups:
+        """The chain rule, from each row's score in η to the score in the parameters; in Σ and Γ only ``with_forms``.
+
+        Let S be the antisymmetric matrix of the pairs' scores, and D the diagonal matrix of its row sums. The score is
+        S U Σ' + 2 D U Γ in U, U'S U / 2 in Σ, and U'D U in Γ.
+        """
+        embedding = matchups.embedding
+        pair_scores = self.by_pair(scores, signed=True)
+        across = self.gather(pair_scores, ANTISYMMETRIC, embedding)  # S U
         by_embedding = across @ matchups.sigma.T
-        by_sigma = by_gamma = np.zeros_like(matchups.sigma)
+        by_sigma = np.zeros_like(matchups.sigma)
+        by_gamma = np.zeros_like(matchups.gamma)
         if with_forms or matchups.gamma.any():
-            along = self.totals(by_pair, -1.0) * embedding
+            along = self.totals(pair_scores, ANTISYMMETRIC) * embedding  # D U
             by_embedding += 2 * along @ matchups.gamma
             if with_forms:
-                skew, even = embedding.T @ across, embedding.T @ along
-                by_sigma, by_gamma = (skew - skew.T) / 4, (even + even.T) / 2
-        return Matchups(self.contests.design.transpose_times(slopes), by_embedding, by_sigma, by_gamma)
+                by_sigma = antisymmetric_part(embedding.T @ across) / 2
+                by_gamma = symmetric_part(embedding.T @ along)
+        return Matchups(self.design.transpose_times(scores), by_embedding, by_sigma, by_gamma)
 
-    def curvature(self, matchups: Matchups, weights: Floats) -> Matchups:
-        """About the diagonal of the information, from each row's curvature."""
-        embedding, by_pair = matchups.embedding, self.by_pair(weights, signed=False)
-        squares, degrees = embedding**2, self.totals(by_pair, 1.0)
-        by_embedding = self.gather(by_pair, 1.0, (embedding @ matchups.sigma) ** 2)
-        by_embedding = by_embedding + degrees * (2 * embedding @ matchups.gamma) ** 2
-        skew, even = squares.T @ self.gather(by_pair, 1.0, squares), squares.T @ (degrees * squares)
-        return Matchups(self.contests.design.gram_diagonal(weights), by_embedding, (skew + skew.T) / 4, even + even.T)
+    def information_diagonal(self, matchups: Matchups, information: Floats) -> Matchups:
+        """About the diagonal of the information, from each row's information in η.
+
+        It is Σ information × (∂η / ∂parameter)², with each square of a sum taken as the sum of the squares.
+        """
+        embedding = matchups.embedding
+        pair_information = self.by_pair(information, signed=False)
+        item_information = self.totals(pair_information, SYMMETRIC)
+
+        # ∂η/∂a = Σb + 2Γa
+        through_sigma = self.gather(pair_information, SYMMETRIC, (embedding @ matchups.sigma) ** 2)
+        through_gamma = item_information * (2 * embedding @ matchups.gamma) ** 2
+        # ∂η/∂Σ = (ab' - ba') / 2, and ∂η/∂Γ = aa' - bb'
+        squares = embedding**2
+        by_sigma = symmetric_part(squares.T @ self.gather(pair_information, SYMMETRIC, squares)) / 2
+        by_gamma = 2 * symmetric_part(squares.T @ (item_information * squares))
+        return Matchups(self.design.gram_diagonal(information), through_sigma + through_gamma, by_sigma, by_gamma)
+
+
+def symmetric_part(matrix: Floats) -> Floats:
+    return (matrix + matrix.T) / 2
+
+
+def antisymmetric_part(matrix: Floats) -> Floats:
+    return (matrix - matrix.T) / 2

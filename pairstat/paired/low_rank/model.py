@@ -18,7 +18,7 @@ from pairstat.errors import NoFiniteEstimateError, check_choice, check_count, li
 from pairstat.paired.bradley_terry import BradleyTerry
 from pairstat.paired.low_rank.descent import stochastic_descent
 from pairstat.paired.low_rank.matchups import MatchupLikelihood, Matchups
-from pairstat.paired.low_rank.objective import Problem, Solver, quasi_newton
+from pairstat.paired.low_rank.objective import PenalizedLikelihood, Solver, quasi_newton
 from pairstat.paired.low_rank.planes import Planes
 from pairstat.paired.model import PairedModel
 
@@ -121,7 +121,10 @@ class LowRankModel(PairedModel[ResultsT], LikelihoodModel[ResultsT]):
 
     @cached_property
     def _likelihood(self) -> MatchupLikelihood:
-        return MatchupLikelihood(self._contests, self._counts, self._pairs, len(self.items), self._cell_design is None)
+        rows = self._contests
+        return MatchupLikelihood(
+            rows.first, rows.second, rows.design, self._counts, self._pairs, len(self.items), self._cell_design is None
+        )
 
     @cached_property
     def _transitive(self) -> BradleyTerry:
@@ -179,9 +182,9 @@ class LowRankModel(PairedModel[ResultsT], LikelihoodModel[ResultsT]):
     def _held_out_loglike(self, estimate: Estimate, settings: Settings, warm: WarmStart) -> float:
         return self._likelihood(self._matchups(estimate.params))[0]
 
-    def _problem(self, settings: Settings) -> Problem:
+    def _problem(self, settings: Settings) -> PenalizedLikelihood:
         lam = min(settings.lam, 1e100)
-        return Problem(self._likelihood, self._linear_space, self._estimated, self._ridge(settings), lam)
+        return PenalizedLikelihood(self._likelihood, self._linear_space, self._estimated, self._ridge(settings), lam)
 
     def _solver(self, settings: Settings) -> tuple[Solver, float]:
         tolerance = 1e-8 if settings.tuning else 1e-12

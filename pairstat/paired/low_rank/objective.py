@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,14 +10,21 @@ from pairstat._solvers.lbfgs import Preconditioner, lbfgs
 from pairstat._solvers.point import Point
 from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Bools, Floats
-from pairstat.paired.low_rank.matchups import MatchupLikelihood, Matchups
+from pairstat.paired.low_rank.matchups import MatchupLikelihood, Matchups, antisymmetric_part, symmetric_part
+
+# The information that a game is taken to have at least. It keeps a step finite where a contest is all but certain.
+_LEAST_INFORMATION = 1e-6
+# Divisors are kept above these, so that their reciprocals do not overflow.
+_LEAST_NORM = 1e-150
+_LEAST_CURVATURE = 1e-200
 
 
 @dataclass(frozen=True)
-class Problem:
+class PenalizedLikelihood:
     """Minimise -loglike + Σ ridge linear² / 2 + lam ‖embedding‖² / 2, the linear terms lying in ``space``.
 
-    With ``norms``, Σ and Γ are estimated too, and pay those multiples of their Frobenius norms.
+    Linear terms that are not ``estimated`` are held. With ``norms``, Σ and Γ are estimated too, and
+    norms[0] ‖Σ‖ + norms[1] ‖Γ‖ is added, in Frobenius norms.
     """
 
     likelihood: MatchupLikelihood
@@ -27,57 +35,91 @@ class Problem:
     norms: tuple[float, float] | None = None
 
 
+class Solution(NamedTuple):
+    """Where a solve ended, whether that is an optimum, and the solver's iterations in all."""
+
+    matchups: Matchups
+    converged: bool
+    iterations: int
+
+
 class Objective:
-    """A problem at one size of embedding. A form that is zero in ``template`` is held there."""
+    """A penalised likelihood at one size of embedding, as a function of ``Matchups.flat()``.
 
-    def __init__(self, problem: Problem, template: Matchups) -> None:
-        self.problem, self.template = problem, template
-        self._in_use = [problem.norms is not None and form.any() for form in (template.sigma, template.gamma)]
-        forms = (np.full(template.sigma.shape, float(used)) for used in self._in_use)
-        self.is_free = Matchups(1.0 * problem.estimated, np.ones(template.embedding.shape), *forms).flat() > 0
+    A form that is zero in ``template`` is held there, since its norm has no gradient at zero.
+    """
+
+    def __init__(self, penalized: PenalizedLikelihood, template: Matchups) -> None:
+        self.penalized = penalized
+        self.template = template
+        self._estimates_sigma = penalized.norms is not None and bool(template.sigma.any())
+        self._estimates_gamma = penalized.norms is not None and bool(template.gamma.any())
+        self._estimates_forms = self._estimates_sigma or self._estimates_gamma
+
+        self.is_free: Bools = np.concatenate(
+            [
+                penalized.estimated,
+                np.full(template.embedding.size, True),
+                np.full(template.sigma.size, self._estimates_sigma),
+                np.full(template.gamma.size, self._estimates_gamma),
+            ]
+        )
         self._held = np.flatnonzero(~self.is_free)
-        self._stiffness = np.zeros(len(self.is_free))
-        parts = template.like(self._stiffness)
-        parts.linear[:], parts.embedding[:] = problem.ridge, problem.lam
+        self._forms = slice(len(template.linear) + template.embedding.size, None)
 
-    def stiffness(self, x: Floats) -> Floats:
-        """The penalty's gradient over x."""
-        if self.problem.norms is None:
-            return self._stiffness
-        stiffness, at = self._stiffness.copy(), self.template.like(x)
-        parts = self.template.like(stiffness)
-        each = zip(self._in_use, self.problem.norms, (at.sigma, at.gamma), (parts.sigma, parts.gamma), strict=True)
-        for used, weight, form, part in each:
-            part[:] = weight / max(float(np.linalg.norm(form)), 1e-150) if used else 0
-        return stiffness
+        self._fixed_precisions = np.zeros(len(self.is_free))
+        parts = template.like(self._fixed_precisions)
+        parts.linear[:] = penalized.ridge
+        parts.embedding[:] = penalized.lam
+
+    def precisions(self, x: Floats) -> Floats:
+        """The ridge on each coordinate that has the penalty's gradient at x. For c ‖Σ‖ it is c / ‖Σ‖."""
+        if self.penalized.norms is None:
+            return self._fixed_precisions
+        sigma_weight, gamma_weight = self.penalized.norms
+        matchups = self.template.like(x)
+        precisions = self._fixed_precisions.copy()
+        parts = self.template.like(precisions)
+        if self._estimates_sigma:
+            parts.sigma[:] = sigma_weight / max(float(np.linalg.norm(matchups.sigma)), _LEAST_NORM)
+        if self._estimates_gamma:
+            parts.gamma[:] = gamma_weight / max(float(np.linalg.norm(matchups.gamma)), _LEAST_NORM)
+        return precisions
 
     def __call__(self, x: Floats) -> tuple[float, Floats]:
-        matchups, likelihood = self.template.like(x), self.problem.likelihood
+        """The value to minimise, and its gradient among the free directions."""
+        likelihood = self.penalized.likelihood
+        matchups = self.template.like(x)
         loglike, by_row = likelihood(matchups)
-        gradient, forms = self.stiffness(x) * x, slice(len(x) - 2 * matchups.dim**2, None)
-        # A norm is the product of x and its gradient, and a square half of that.
-        penalty = float(gradient @ x + gradient[forms] @ x[forms]) / 2
-        gradient -= likelihood.pull_back(matchups, by_row[0], any(self._in_use)).flat()
+
+        gradient = self.precisions(x) * x
+        # By Euler's theorem a square is half of x · its gradient, and a norm the whole. So the forms count twice.
+        penalty = float(gradient @ x + gradient[self._forms] @ x[self._forms]) / 2
+        gradient -= likelihood.pull_back(matchups, by_row.score, self._estimates_forms).flat()
         return penalty - loglike, self.confined(gradient)
 
     def confined(self, vector: Floats) -> Floats:
-        """In place, without the part that would move what is held or constrained."""
-        size = self.problem.space.size
-        vector[:size] = self.problem.space.project(vector[:size])
+        """``vector``, changed in place to lack the part that would move what is held or constrained."""
+        space = self.penalized.space
+        vector[: space.size] = space.project(vector[: space.size])
         vector[self._held] = 0
-        if any(self._in_use):
+        if self._estimates_forms:
             parts = self.template.like(vector)
-            parts.sigma[:], parts.gamma[:] = (parts.sigma - parts.sigma.T) / 2, (parts.gamma + parts.gamma.T) / 2
+            parts.sigma[:] = antisymmetric_part(parts.sigma)
+            parts.gamma[:] = symmetric_part(parts.gamma)
         return vector
 
     def inverse_curvature(self, x: Floats) -> Floats:
-        matchups, likelihood = self.template.like(x), self.problem.likelihood
-        # The floor keeps a step finite where a contest is all but certain.
-        weights = np.maximum(likelihood(matchups)[1][1], 1e-6 * likelihood.counts.sum(axis=0))
-        curvature = likelihood.curvature(matchups, weights).flat() + self.stiffness(x)
-        return np.asarray(np.divide(self.is_free, curvature, out=np.zeros(len(x)), where=curvature > 1e-200))
+        """About the reciprocal of the Hessian's diagonal; zero for what is held."""
+        likelihood = self.penalized.likelihood
+        matchups = self.template.like(x)
+        games = likelihood.counts.sum(axis=0)
+        information = np.maximum(likelihood(matchups).by_row.information, _LEAST_INFORMATION * games)
+        curvature = likelihood.information_diagonal(matchups, information).flat() + self.precisions(x)
+        return np.asarray(np.divide(self.is_free, curvature, out=np.zeros(len(x)), where=curvature > _LEAST_CURVATURE))
 
     def preconditioner(self, x: Floats) -> Preconditioner:
+        """Jacobi's preconditioner at x, among the free directions."""
         inverse = self.inverse_curvature(x)
         return lambda vector: self.confined(inverse * vector)
 
@@ -86,6 +128,6 @@ Solver = Callable[[Objective, float, int], Point]
 """Minimises from the objective's template, to a tolerance, in at most so many iterations."""
 
 
-def quasi_newton(objective: Objective, tolerance: float, most: int) -> Point:
-    """The default solver."""
-    return lbfgs(objective, objective.preconditioner, objective.template.flat(), tolerance, most)
+def quasi_newton(objective: Objective, tolerance: float, max_iterations: int) -> Point:
+    """The default solver: preconditioned limited-memory BFGS."""
+    return lbfgs(objective, objective.preconditioner, objective.template.flat(), tolerance, max_iterations)

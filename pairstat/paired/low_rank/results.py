@@ -1,6 +1,7 @@
 """A fitted low-rank model: overall strengths, and the cyclic part that is left."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -119,7 +120,7 @@ class LowRankResults(PairedResults, AbilityResults):
         # An unseen item is an average one, with no ability and no cyclic part.
         size = len(self.model.items)
         first, second = (np.where(side < 0, size, side).astype(np.int32) for side in (contests.first, contests.second))
-        cyclic = self._cyclic.but(embedding=np.pad(self._cyclic.embedding, ((0, 1), (0, 0))))
+        cyclic = replace(self._cyclic, embedding=np.pad(self._cyclic.embedding, ((0, 1), (0, 0))))
         means = np.append(self._row_means(self._matchups), 0.0)
         transitive = contests.design @ cyclic.linear + means[first] - means[second]
         return np.asarray(transitive + cyclic.interaction(first, second))

@@ -11,6 +11,7 @@ from pairstat.base.path import RegularizationPath
 from pairstat.data.rankings import Rankings
 from pairstat.errors import check_choice
 from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION
+from pairstat.ranking.continuum.exact_fit import tolerance
 from pairstat.ranking.continuum.lasso import Lasso, PairMetric
 from pairstat.ranking.continuum.split import canonical_split, least_squares_split
 from pairstat.ranking.continuum_results import ContinuumResults
@@ -157,7 +158,8 @@ class ContinuumBS(FamilyModel[ContinuumResults]):
             return canonical_split(layout, x, None, 1e-7)
         if self._likelihood.sampled is not None:
             return x
-        slack = self._tolerance(self._likelihood.seen[layout.first, layout.second], settings) * 10 / settings.lam
+        seen = self._likelihood.seen[layout.first, layout.second]
+        slack = tolerance(seen, self.data.nobs, settings.tuning) * 10 / settings.lam
         return canonical_split(layout, x, -gradient[layout.n_linear :] / settings.lam, slack)
 
     def _results(self, estimate: Estimate, settings: Settings) -> ContinuumResults:

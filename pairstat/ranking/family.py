@@ -22,16 +22,14 @@ from pairstat.likelihoods.babington_smith.likelihood import ThetaLikelihood
 from pairstat.likelihoods.babington_smith.normalizers import Normalizer
 from pairstat.likelihoods.babington_smith.sampled import SampledNormalizer
 from pairstat.likelihoods.babington_smith.sets import Statistics
-from pairstat.ranking.continuum.admm import admm
+from pairstat.ranking.continuum.exact_fit import Diverges, fit_exact, penalized_gradient
 from pairstat.ranking.continuum.lasso import Lasso, PairMetric
 from pairstat.ranking.continuum.local_curvature import local_curvature
-from pairstat.ranking.continuum.proximal import minimize, new_secants
+from pairstat.ranking.continuum.proximal import new_secants
 from pairstat.ranking.continuum.stochastic import Quadratic, average
 from pairstat.ranking.existence import why_not_finite
 from pairstat.ranking.model import RankingModel
 
-# The optimality conditions hold to this share of each parameter's information.
-_TOLERANCE = 2e-8
 # Without a penalty, a sampled γ past this size may be on its way to infinity.
 _LARGEST_SAMPLED = 4.0
 # A threshold that no score reaches, which holds its γ at zero.
@@ -155,46 +153,17 @@ class FamilyModel(RankingModel[ResultsT]):
         start = np.zeros(layout.size) if warm.params is None else self._to_layout(warm.params)
         if run.sampler is not None:
             return self._solve_sampled(settings, run.sampler, start, warm)
-        run.point = self._solve_exact(settings, run, start)
+        lasso = self._lasso(run.metric, settings)
+        options = {"by_admm": settings.method == "admm", "rough": settings.tuning}
+        try:
+            run.point = fit_exact(self._likelihood, lasso, settings.ridge, run.point or start, run.secants, **options)
+        except Diverges as diverges:
+            raise self._divergence(diverges.escape) from None
         x, beta = run.point.x, run.point.x[: layout.n_linear]
         llf = settings.ridge * (beta @ beta) / 2 - run.point.value
         return Estimate(
             self._from_layout(x, run.point.gradient, settings), llf, run.point.converged, run.point.iterations
         )
-
-    def _gradient(self, x: Floats, excess: Floats, ridge: float) -> Floats:
-        gradient, size = -self._layout.pull_back(excess), self._layout.n_linear
-        if ridge:
-            gradient[:size] += ridge * x[:size]
-        return gradient
-
-    def _tolerance(self, information: Floats, settings: Settings) -> Floats:
-        return _TOLERANCE * (30 if settings.tuning else 1) * information + 1e-13 * self.data.nobs
-
-    def _solve_exact(self, settings: Settings, run: _Run, start: Floats) -> Point:
-        layout, lasso = self._layout, self._lasso(run.metric, settings)
-
-        def function(x: Floats) -> tuple[float, Floats]:
-            value, excess = self._likelihood.exact_part(layout.theta(x))
-            beta = x[: layout.n_linear]
-            return settings.ridge * float(beta @ beta) / 2 - value, self._gradient(x, excess, settings.ridge)
-
-        def solve(point: Point, tolerance: Floats) -> Point:
-            if settings.method == "admm" and len(layout.first):
-                return admm(function, lasso, point, tolerance)
-            return minimize(function, lasso, point, tolerance, run.secants, 5_000)
-
-        point = run.point or Point(start, *function(start))
-        tolerance = self._tolerance(run.metric.diagonal(), settings)
-        if lasso.thresholds.all():
-            return solve(point, tolerance)
-        # Towards a finite optimum the last digits of the gradient move θ very little. Towards infinity they do not.
-        rough = minimize(function, lasso, point, 1e3 * tolerance, run.secants, 1_500)
-        found = minimize(function, lasso, rough, tolerance, run.secants, 1_500) if rough.converged else rough
-        escape = found.x - (rough.x if found.converged else start)
-        if np.abs(layout.theta(escape)).max() > (0.5 if found.converged else 20):
-            raise self._divergence(escape)
-        return solve(point, tolerance) if settings.method == "admm" else found
 
     def _divergence(self, escape: Floats) -> NoFiniteEstimateError:
         layout = self._layout
@@ -219,7 +188,7 @@ class FamilyModel(RankingModel[ResultsT]):
             theta = layout.theta(x)
             excesses = likelihood.exact_part(theta)[1] + sampler.estimate(theta)
             latest[0] = excesses.mean(axis=0)
-            return np.array([self._gradient(x, excess, settings.ridge) for excess in excesses])
+            return np.array([penalized_gradient(layout, x, excess, settings.ridge) for excess in excesses])
 
         def local_model() -> Quadratic:
             metric, matrix = local_curvature(likelihood, layout, sampler.chains, settings.ridge, latest[0])

@@ -173,7 +173,7 @@ class RankingDistribution(OrderingDistribution):
 
     def _rank_probabilities(self) -> Floats:
         if self._is_exact:
-            return LogTable(self._theta).marginals(np.array([(1 << len(self.items)) - 1]), np.ones(1))[1]
+            return LogTable(self._theta).marginals(np.array([(1 << len(self.items)) - 1]), np.ones(1)).places
         return self._sampled_marginals[1].copy()
 
     def _settled(self, count: int, rng: np.random.Generator) -> Chains:

@@ -1,6 +1,8 @@
 """The exact normalisers: log Z of each set, and the pair probabilities that are its gradient."""
 
 import functools
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,20 +14,74 @@ from pairstat._typing import Floats, Ints
 from pairstat.likelihoods.babington_smith.log_table import LogTable
 from pairstat.likelihoods.babington_smith.sets import Sets, log_weights
 
-# From this size, threads share the blocks of one table.
+# Setting up a table takes about as long as this many further subsets.
+_SET_UP = 40
+# Costs are capped at this many items, far past what can be summed, so that they stay finite.
+_COSTLIEST = 100
+# From this many items, threads share the 16 blocks of one table.
 _LEAST_SPLIT = 18
+# From this many there are 64 blocks, so that each stays short.
+_LEAST_FINE_SPLIT = 21
+# A kernel call takes about this many steps at most, so that Ctrl-C is answered between calls.
+_STEPS_A_CALL = 2e8
+# Sets are cut into up to this many pieces for threads, and each piece fills a matrix of its own.
+_PIECES = 8
 
 
 def table_cost(sizes: Ints | int) -> Floats:
     """The steps that a table over each number of items takes, its set-up included."""
-    return np.asarray(sizes * (2.0 ** np.minimum(sizes, 100) + 40))
+    return np.asarray(sizes * (2.0 ** np.minimum(sizes, _COSTLIEST) + _SET_UP))
 
 
 def recursion_cost(sets: Sets) -> float:
     """The steps of the cheaper way: one table for all the sets, or one for each."""
-    used = int(np.count_nonzero(np.bincount(sets.members, minlength=1)))
     own = float(table_cost(sets.sizes).sum())
-    return min(own, float(table_cost(used))) if used <= limits.EXACT_ITEMS else own
+    if len(sets.used) > limits.EXACT_ITEMS:
+        return own
+    return min(own, float(table_cost(len(sets.used))))
+
+
+class ExactSums(NamedTuple):
+    """Each set's log Z, and the sum over the sets of count × P(j before k)."""
+
+    log_z: Floats
+    before: Floats
+
+
+@dataclass(frozen=True)
+class Subsets:
+    """Sets as bit masks over the items of one table, sorted by mask. Set i stands at ``place[i]``."""
+
+    items: Ints
+    masks: Ints
+    counts: Floats
+    place: Ints
+
+    @classmethod
+    def of(cls, sets: Sets) -> "Subsets":
+        """All the sets, in a table over the items that they use."""
+        bits = np.int64(1) << np.searchsorted(sets.used, sets.members)
+        masks = np.add.reduceat(bits, sets.offsets[:-1])
+        order = np.argsort(masks)
+        return cls(sets.used, masks[order], sets.counts[order], np.argsort(order))
+
+    @classmethod
+    def whole(cls, items: Ints, count: float = 1.0) -> "Subsets":
+        """One set, in a table of its own."""
+        return cls(items, np.array([(1 << len(items)) - 1]), np.array([count]), np.zeros(1, dtype=np.int64))
+
+
+class TableSums(NamedTuple):
+    """What one table gives, in the order of its own masks and items.
+
+    ``onward`` is the backward pass's value at each subset: see the kernel ``subsets``. If ``on_logs``, it has been
+    multiplied by the subset's Z.
+    """
+
+    log_z: Floats
+    before: Floats
+    onward: Floats
+    on_logs: bool
 
 
 class Enumeration:
@@ -34,75 +90,113 @@ class Enumeration:
     def __init__(self, sets: Sets) -> None:
         self.sets = sets
 
-    def __call__(self, theta: Floats, with_pairs: bool = True) -> tuple[Floats, Floats]:
-        """Each set's log Z, and the sum over the sets of count × P(j before k)."""
-        log_z, before = np.empty(len(self.sets)), np.zeros_like(theta)
+    def __call__(self, theta: Floats, with_pairs: bool = True) -> ExactSums:
+        log_z = np.empty(len(self.sets))
+        before = np.zeros_like(theta)
         for index, count in enumerate(self.sets.counts):
             block = np.ix_(self.sets.of(index), self.sets.of(index))
             log_z[index], probabilities = enumerate_orderings(log_weights(theta[block]))
             before[block] += count * probabilities
-        return log_z, before
+        return ExactSums(log_z, before)
 
 
 class Recursion:
-    """The subset recursion: one table for all the sets, or one for each."""
+    """The subset recursion: one table for all the sets, as top-k ballots allow, or one for each."""
 
     def __init__(self, sets: Sets) -> None:
-        self.sets, self._cost = sets, recursion_cost(sets)
-        used = np.flatnonzero(np.bincount(sets.members, minlength=1)).astype(np.int32)
-        self._shared = None
-        if len(sets) and self._cost == table_cost(len(used)):
-            masks = np.add.reduceat(np.int64(1) << np.searchsorted(used, sets.members), sets.offsets[:-1])
-            order = np.argsort(masks)
-            self._shared = (used, masks[order], sets.counts[order]), np.argsort(order)
+        self.sets = sets
+        self._cost = recursion_cost(sets)
+        is_shared = len(sets) > 0 and self._cost == table_cost(len(sets.used))
+        self._shared = Subsets.of(sets) if is_shared else None
 
-    def __call__(self, theta: Floats, with_pairs: bool = True) -> tuple[Floats, Floats]:
-        """Each set's log Z, and the sum over the sets of count × P(j before k)."""
-        sets, weights = self.sets, np.exp(log_weights(theta))
-        if self._shared is not None:
-            log_z, before = _one_table(theta, weights, *self._shared[0], with_pairs)
-            return log_z.take(self._shared[1]), before
-        log_z, before = np.empty(len(sets)), np.zeros(theta.shape)
-        largest = min(int(sets.sizes.max(initial=0)), _LEAST_SPLIT - 1)
+    def __call__(self, theta: Floats, with_pairs: bool = True) -> ExactSums:
+        """Without ``with_pairs``, the backward pass is spared and ``before`` is zero."""
+        if self._shared is None:
+            return self._own_tables(theta, with_pairs)
+        log_z, before = _among_all_items(theta, self._shared, with_pairs)
+        return ExactSums(log_z.take(self._shared.place), before)
 
-        def part(chosen: slice) -> tuple[Ints, Floats]:
-            offsets, own = sets.offsets[chosen.start : chosen.stop + 1], np.zeros(theta.shape)
-            arguments = (sets.counts[chosen], largest, log_z[chosen], own, with_pairs)
-            return chosen.start + subsets.own_tables(weights, sets.members, offsets, *arguments), own
+    def _own_tables(self, theta: Floats, with_pairs: bool) -> ExactSums:
+        sets = self.sets
+        log_z = np.empty(len(sets))
+        before = np.zeros(theta.shape)
+        if not len(sets):
+            return ExactSums(log_z, before)
+        weights = np.exp(log_weights(theta))
+        largest = min(int(sets.sizes.max()), _LEAST_SPLIT - 1)
 
-        # Pieces stay short, so that Ctrl-C is answered between them.
-        pieces = spans(len(sets), self._cost - 8 * theta.size, most=max(8, int(self._cost / 2e8)))
-        for left, own in run_all(part, pieces, self._cost) if len(sets) else []:
-            before += own
-            for at in left.tolist():
-                everything = np.array([(1 << int(sets.sizes[at])) - 1])
-                (log_z[at],), own = _one_table(theta, weights, sets.of(at), everything, sets.counts[[at]], with_pairs)
-                before += own
-        return log_z, before
+        def sum_piece(chosen: slice) -> tuple[Ints, Floats]:
+            offsets = sets.offsets[chosen.start : chosen.stop + 1]
+            part = np.zeros(theta.shape)
+            left_out = subsets.own_tables(
+                weights, sets.members, offsets, sets.counts[chosen], largest, log_z[chosen], part, with_pairs
+            )
+            return chosen.start + left_out, part
+
+        most = max(_PIECES, int(self._cost / _STEPS_A_CALL))
+        pieces = spans(len(sets), self._cost - _PIECES * theta.size, most)
+        for left_out, part in run_all(sum_piece, pieces, self._cost):
+            before += part
+            # These sets are large enough to share among threads, or have underflowed.
+            for index in left_out.tolist():
+                items = sets.of(index)
+                block = np.ix_(items, items)
+                found = sum_table(theta[block], Subsets.whole(items, sets.counts[index]), with_pairs)
+                log_z[index] = found.log_z[0]
+                before[block] += found.before
+        return ExactSums(log_z, before)
+
+
+def _among_all_items(theta: Floats, sets: Subsets, with_pairs: bool) -> ExactSums:
+    """`sum_table`, where θ and the answer may have more items than the table."""
+    if len(sets.items) == len(theta):
+        found = sum_table(theta, sets, with_pairs)
+        return ExactSums(found.log_z, found.before)
+    block = np.ix_(sets.items, sets.items)
+    found = sum_table(theta[block], sets, with_pairs)
+    before = np.zeros(theta.shape)
+    before[block] = found.before
+    return ExactSums(found.log_z, before)
+
+
+def sum_table(theta: Floats, sets: Subsets, with_pairs: bool = True) -> TableSums:
+    """One table, for θ among its items. Where the products underflow, it is made again on logarithms."""
+    found = _on_products(theta, sets, with_pairs)
+    if found is not None:
+        return found
+    table = LogTable(theta)
+    if not with_pairs:
+        return TableSums(table.values[sets.masks], np.zeros(theta.shape), np.empty(0), on_logs=True)
+    marginals = table.marginals(sets.masks, sets.counts)
+    return TableSums(table.values[sets.masks], marginals.before, marginals.prefixes, on_logs=True)
+
+
+def _on_products(theta: Floats, sets: Subsets, with_pairs: bool) -> TableSums | None:
+    size = len(theta)
+    split = _split_bits(size)
+    work = size << size
+    table = subsets.Table(np.exp(log_weights(theta)), split)
+    for wave in _waves(split):
+        run_all(table.forward, wave, work)
+    log_z = np.empty(len(sets.masks))
+    if not table.read(sets.masks, log_z):
+        return None
+    before = np.zeros(theta.shape)
+    if with_pairs:
+        backward = functools.partial(table.backward, masks=sets.masks, counts=sets.counts)
+        for wave in reversed(_waves(split)):
+            before += functools.reduce(np.add, run_all(backward, wave, work))
+    return TableSums(log_z, before, table.values, on_logs=False)
+
+
+def _split_bits(size: int) -> int:
+    """How many of a table's highest bits number its blocks."""
+    if size < _LEAST_SPLIT:
+        return 0
+    return 4 if size < _LEAST_FINE_SPLIT else 6
 
 
 @functools.cache
 def _waves(split: int) -> list[list[int]]:
-    """The blocks of a table, grouped so that those of one group can run at once."""
+    """The blocks of a table, grouped by how many bits they have set. Those of one group can run at once."""
     return [[block for block in range(1 << split) if block.bit_count() == bits] for bits in range(split + 1)]
-
-
-def _one_table(
-    theta: Floats, weights: Floats, members: Ints, masks: Ints, counts: Floats, with_pairs: bool
-) -> tuple[Floats, Floats]:
-    """Subsets of ``members``, sorted by mask. Where the products underflow, the table is made again on logarithms."""
-    split = 0 if len(members) < _LEAST_SPLIT else 4 if len(members) < 21 else 6
-    table, log_z, work = subsets.Table(weights, members, split), np.empty(len(masks)), 1 << len(members) + 5
-    for wave in _waves(split):
-        run_all(table.forward, wave, work)
-    block = (slice(None),) if len(members) == len(theta) else np.ix_(members, members)
-    before, backward = np.zeros(theta.shape), functools.partial(table.backward, masks=masks, counts=counts)
-    if table.read(masks, log_z):
-        for wave in _waves(split)[::-1] if with_pairs else []:
-            before[block] += sum(run_all(backward, wave, work))
-        return log_z, before
-    del table, backward
-    logs = LogTable(theta[block])
-    if with_pairs:
-        before[block] = logs.marginals(masks, counts)[0]
-    return logs.values[masks], before

@@ -44,6 +44,11 @@ class Sets:
     def sizes(self) -> Ints:
         return np.diff(self.offsets)
 
+    @cached_property
+    def used(self) -> Ints:
+        """The items that are in some set, sorted."""
+        return np.flatnonzero(np.bincount(self.members, minlength=1))
+
     def of(self, index: int) -> Ints:
         return self.members[self.offsets[index] : self.offsets[index + 1]]
 

@@ -1,6 +1,5 @@
 """Probabilities under the Plackett-Luce model."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -8,105 +7,113 @@ import pandas as pd
 from scipy import special
 
 from pairstat import limits
-from pairstat._arrays import sums
-from pairstat._kernels.choices import plackett_luce
-from pairstat._threads import run_all, spans
 from pairstat._typing import Floats, Ints
 from pairstat.data.rankings import Rankings
+from pairstat.likelihoods.choices import Choices
 from pairstat.ranking.distribution import OrderingDistribution
 
-
-@dataclass(frozen=True)
-class Derivatives:
-    """By ranking, by entry, and then weighted sums by item."""
-
-    log_probabilities: Floats
-    score: Floats
-    gradient: Floats
-    diagonal: Floats
-    information: Floats | None
-
-
-class Choices:
-    """Completed rankings as sequences of choices."""
-
-    def __init__(self, rankings: Rankings) -> None:
-        self.rankings = rankings
-        self._owner = rankings.owner()
-        starts = rankings.block_starts()
-        # A last block needs no sum: its items follow the others in any order.
-        self._largest_tie = int(np.diff(starts)[np.diff(self._owner[starts]) == 0].max(initial=1))
-        limits.require(self._largest_tie, limits.TIED_ITEMS, "items in one tie, above other items, for Plackett-Luce")
-
-    def __call__(self, abilities: Floats, weights: Floats, dense: bool) -> Derivatives:
-        data, size = self.rankings, len(abilities)
-        logs, score = np.empty(len(weights)), np.empty(len(data.entries))
-
-        def part(rows: slice) -> tuple[Floats, Floats | None]:
-            diagonal, half = np.zeros(size), np.zeros((size, size)) if dense else None
-            orderings = (data.entries, data.tied.view(np.uint8), data.offsets[rows.start : rows.stop + 1])
-            plackett_luce(abilities, *orderings, weights[rows], self._largest_tie, logs[rows], score, diagonal, half)
-            return diagonal, half
-
-        work = 20 * len(score) - 4 * size**2 * dense
-        diagonals, halves = zip(*run_all(part, spans(len(weights), work, most=4), work), strict=True)
-        diagonal, information = np.sum(diagonals, axis=0), None
-        if dense:
-            half = np.sum(halves, axis=0)
-            information = half + half.T + np.diag(diagonal)
-        return Derivatives(logs, score, sums(data.entries, score * weights[self._owner], size), diagonal, information)
+# By the log-time x, an item has arrived with probability 1 - exp(-exp(ability + x)). Where ability + x is below
+# the first of these it has not, and above the second it has, but for a chance under 1e-39.
+_NOT_YET = -90.0
+_ARRIVED = 6.0
+# So two items whose abilities are this far apart are never in doubt at the same time.
+_APART = 100.0
+# The nodes start here, where grid - exp(-grid) is -44 and what is left of the integral is less than rounding.
+_FIRST_NODE = -3.7
+# The nodes are taken in windows of this much log-time. One window holds an ordinary field.
+_WINDOW = 64.0
 
 
 class PlackettLuceDistribution(OrderingDistribution):
     """Items arrive after exponential times at the rates exp(ability), and are ranked as they arrive."""
 
     def __init__(self, items: pd.Index, abilities: Floats) -> None:
-        self.items, self._abilities = items, abilities
+        self.items = items
+        self._abilities = abilities
 
     def _among(self, at: Ints) -> Self:
         return type(self)(self.items[at], self._abilities[at])
 
     def _logpmf(self, rankings: Rankings) -> Floats:
         distinct, of_row = rankings.distinct
-        return Choices(distinct)(self._abilities, distinct.weights, dense=False).log_probabilities[of_row]
+        return Choices(distinct).at(self._abilities, distinct.weights).log_probabilities[of_row]
 
     def _pair_probabilities(self) -> Floats:
         return np.asarray(special.expit(self._abilities[:, None] - self._abilities))
 
     def _draw(self, count: int, rng: np.random.Generator) -> Ints:
+        # Minus the log of an exponential time is the ability plus a standard Gumbel variable.
         return np.argsort(-(self._abilities + rng.gumbel(size=(count, len(self.items)))), axis=1)
 
     def _rank_probabilities(self) -> Floats:
-        """Integrates, over the log of an item's time of arrival, how many others came sooner."""
-        abilities, size = self._abilities, len(self.items)
-        limits.require(
-            size, limits.LUCE_FIELD, "items for Plackett-Luce rank probabilities", "Choose some with items=."
-        )
-        step = 0.25 / np.sqrt(max(1, size / 4))
-        # Before the first arrival the integrand is flat in the others, and the nodes thin out double-exponentially.
-        origin = -special.logsumexp(abilities) - 2
-        grid = np.arange(-3.7, 6 - abilities.min() - origin, step)
-        times, widths = origin + grid - np.exp(-grid), step * (1 + np.exp(-grid))
-        rates = np.exp(np.minimum(abilities[:, None] + times, 100))
-        arrived, density = -np.expm1(-rates), rates * np.exp(-rates) * widths
-        table = np.empty((size, size))
-
-        def joined(counts: Floats, others: range) -> Floats:
-            counts, known = np.vstack([counts, np.zeros((len(others), len(times)))]), len(counts)
-            for top, other in enumerate(others, known):
-                moved = counts[:top] * arrived[other]
-                counts[:top] -= moved
-                counts[1 : top + 1] += moved
-            return counts
-
-        def fill(counts: Floats, rest: range) -> None:
-            """``counts`` is the distribution of arrivals among the items outside ``rest``."""
-            if len(rest) == 1:
-                table[rest[0]] = counts @ density[rest[0]]
-                return
-            left, right = rest[: len(rest) // 2], rest[len(rest) // 2 :]
-            fill(joined(counts, right), left)
-            fill(joined(counts, left), right)
-
-        fill(np.ones((1, len(times))), range(size))
+        remedy = "Choose some with items=."
+        limits.require(len(self.items), limits.LUCE_FIELD, "items for Plackett-Luce rank probabilities", remedy)
+        order = np.argsort(-self._abilities)
+        # Narrowing a gap that is never crossed changes no probability, and bounds the number of nodes.
+        gaps = np.minimum(-np.diff(self._abilities[order]), _APART)
+        table = np.empty((len(order), len(order)))
+        table[order] = _rank_table(-np.concatenate([[0.0], np.cumsum(gaps)]))
         return table
+
+
+def _rank_table(abilities: Floats) -> Floats:
+    """The probability of each item (row) and rank (column), for abilities in decreasing order.
+
+    P(item has rank r) = ∫ P(r - 1 others have arrived by x) × (the item's density of arriving at x) dx,
+    by the trapezoid rule in the log-time x.
+    """
+    size = len(abilities)
+    # The count of arrivals among n items in doubt changes over a log-time of about 1 / sqrt(n).
+    most_in_doubt = np.max(np.searchsorted(-abilities, _APART - abilities) - np.arange(size))
+    step = 0.25 / np.sqrt(max(1, most_in_doubt / 4))
+    # Before the first arrival the integrand is flat in the others, and the nodes thin out double-exponentially.
+    origin = -special.logsumexp(abilities) - 2
+    n_nodes = int((_ARRIVED - abilities[-1] - origin - _FIRST_NODE) / step) + 1
+    per_window = int(_WINDOW / step)
+
+    table = np.zeros((size, size))
+    for first in range(0, n_nodes, per_window):
+        grid = _FIRST_NODE + step * np.arange(first, min(first + per_window, n_nodes))
+        log_times = origin + grid - np.exp(-grid)
+        widths = step * (1 + np.exp(-grid))
+        # The items before these have all arrived, and so hold the ranks before theirs.
+        in_doubt = slice(
+            np.count_nonzero(abilities + log_times[0] > _ARRIVED),
+            np.count_nonzero(abilities + log_times[-1] > _NOT_YET),
+        )
+        if in_doubt.stop > in_doubt.start:
+            hazards = np.exp(abilities[in_doubt, None] + log_times)
+            table[in_doubt, in_doubt] += _integrate_counts(-np.expm1(-hazards), hazards * np.exp(-hazards) * widths)
+    return table
+
+
+def _integrate_counts(arrived: Floats, densities: Floats) -> Floats:
+    """Σ over nodes of densities[item] × P(so many other items have arrived). Both arguments are items by nodes.
+
+    The count is Poisson-binomial. Halving the items leaves each one out in turn with O(n log n) convolutions.
+    """
+    size, n_nodes = arrived.shape
+    table = np.empty((size, size))
+
+    def joined(counts: Floats, others: range) -> Floats:
+        """The distribution ``counts``, convolved with the arrivals of ``others``."""
+        known = len(counts)
+        counts = np.vstack([counts, np.zeros((len(others), n_nodes))])
+        for top, other in enumerate(others, known):
+            moved = counts[:top] * arrived[other]
+            counts[:top] -= moved
+            counts[1 : top + 1] += moved
+        return counts
+
+    def fill(counts: Floats, rest: range) -> None:
+        """``counts`` is the distribution of arrivals among the items outside ``rest``."""
+        if len(rest) == 1:
+            table[rest[0]] = counts @ densities[rest[0]]
+            return
+        left = rest[: len(rest) // 2]
+        right = rest[len(rest) // 2 :]
+        fill(joined(counts, right), left)
+        fill(joined(counts, left), right)
+
+    fill(np.ones((1, n_nodes)), range(size))
+    return table

@@ -1,10 +1,8 @@
 """The Plackett-Luce model."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from pairstat import limits
 from pairstat._arrays import sums
@@ -20,33 +18,11 @@ from pairstat.base.inference import LikelihoodResults, Scores
 from pairstat.base.model import RidgeModel
 from pairstat.data.rankings import Rankings
 from pairstat.formula.design import Design
-from pairstat.ranking.luce_distribution import Choices, PlackettLuceDistribution
+from pairstat.likelihoods.choices import Choices
+from pairstat.ranking.luce_distribution import PlackettLuceDistribution
 from pairstat.ranking.model import RankingModel
 from pairstat.ranking.results import RankedAbilityResults
 from pairstat.summary import Table
-
-
-@dataclass(frozen=True)
-class _ImplicitCurvature:
-    """For many items: products with the information, by central differences of the score."""
-
-    model: "PlackettLuce"
-    params: Floats
-    by_item: Floats
-
-    def dense(self) -> Floats:
-        return self.model._evaluate(self.params, dense=True)[2].dense()
-
-    def times(self, vector: Floats) -> Floats:
-        step = 1e-5 / max(np.abs(vector).max(), 1e-300)
-        behind, ahead = (self.model._evaluate(self.params + side * vector, dense=False)[1] for side in (-step, step))
-        return np.asarray((behind - ahead) / (2 * step))
-
-    def diagonal(self) -> Floats:
-        return self.by_item
-
-    def sparse(self) -> sparse.csr_array:
-        return sparse.csr_array(sparse.diags_array(self.by_item))
 
 
 class PlackettLuceResults(RankedAbilityResults):
@@ -67,7 +43,7 @@ class PlackettLuceResults(RankedAbilityResults):
 
     def _scores(self) -> Scores:
         model, (distinct, of_row) = self.model, self.model.data.distinct
-        by_entry = model._choices(model._alpha(self._estimate.params), distinct.weights, dense=False).score
+        by_entry = model._choices.at(model._alpha(self._estimate.params), distinct.weights).entry_scores
         owner, shape = distinct.owner(), (len(distinct.weights), int(distinct.lengths().max()))
         columns, values = np.zeros(shape, dtype=np.int32), np.zeros(shape)
         at = owner, np.arange(len(owner)) - distinct.offsets[owner]
@@ -150,16 +126,13 @@ class PlackettLuce(RankingModel[PlackettLuceResults], RidgeModel[PlackettLuceRes
             dense = size <= 4 * DENSE_SIZE or loadings is not None
         if dense:
             limits.require(size, limits.DENSE_PARAMS, "items for a Hessian")
-        found = self._choices(self._alpha(params), self._weights, dense)
+        found = self._choices.at(self._alpha(params), self._weights)
         value = float(self._weights @ found.log_probabilities)
-        score = found.gradient if loadings is None else found.gradient @ loadings
-        if found.information is None:
-            return value, score, _ImplicitCurvature(self, params, found.diagonal)
-        return (
-            value,
-            score,
-            DenseCurvature(found.information if loadings is None else loadings.T @ found.information @ loadings),
-        )
+        score = found.score if loadings is None else found.score @ loadings
+        if not dense:
+            return value, score, found.information
+        matrix = found.information.dense()
+        return value, score, DenseCurvature(matrix if loadings is None else loadings.T @ matrix @ loadings)
 
     def _loglike_and_score(self, params: Floats) -> tuple[float, Floats]:
         return self._evaluate(params, dense=False)[:2]

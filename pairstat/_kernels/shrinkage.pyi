@@ -8,7 +8,7 @@ def shrink_with_shifts(
     curvature: Floats,
     thresholds: Floats,
     size: int,
-    stiffness: float,
+    shift_curvature: float,
     ridge: float,
 ) -> Floats: ...
 def shrink_to_zero_sums(targets: Floats, curvature: Floats, thresholds: Floats, offsets: Ints) -> Floats: ...

@@ -11,35 +11,48 @@ from pairstat.ranking.continuum.lasso import PairMetric
 
 # Up to this many parameters, about 25 items, a sampled fit estimates its whole curvature.
 _WHOLE_CURVATURE = 330
+# Draws are used only if the sampled sets hold all the pairs seen, to within this share. With more, the sets' terms
+# cancel and their noise does not; with fewer, the draws miss the exact sets' information.
+_SAMPLED_SHARE_SLACK = 0.2
+# A covariance of draws is worth computing once it would get this weight: in α, and in all the parameters.
+_LEAST_WEIGHT_IN_ALPHA = 0.7
+_LEAST_WEIGHT_IN_ALL = 0.8
 
 
 def local_curvature(
-    likelihood: ThetaLikelihood, layout: PairLayout, chains: Chains, ridge: float, excess: Floats | None
+    likelihood: ThetaLikelihood, layout: PairLayout, chains: Chains, ridge: float, score_in_theta: Floats | None
 ) -> tuple[PairMetric, Floats | None]:
     """A metric for the next steps of a sampled fit and, for few parameters, the whole curvature.
 
-    The chains' covariance shows what pair variances cannot, such as the stiff direction between two humps. It is
-    blended in as far as there are draws to estimate it, and not at all where the sets' terms cancel.
+    The chains' covariance shows what pair variances cannot, such as the great curvature between two modes. It is
+    blended in as far as there are draws to estimate it.
     """
-    by_pair, by_item = likelihood.curvatures(excess)
-
-    def trust(size: int) -> float:
-        return chains.count / (chains.count + size) if abs(likelihood.sampled_share - 1) < 0.2 else 0.0
-
-    if (share := trust(layout.n_items)) > 0.7:
-        none = layout.first[:0]
-        drawn = drawn_information(PairLayout(layout.n_items, None, none, none), chains)
-        by_item = (1 - share) * by_item + share * _positive_part(drawn)
+    by_pair, by_item = likelihood.curvatures(score_in_theta)
+    weight = _weight_of_draws(likelihood, chains, layout.n_items)
+    if weight > _LEAST_WEIGHT_IN_ALPHA:
+        no_pairs = layout.first[:0]
+        drawn = drawn_information(PairLayout(layout.n_items, None, no_pairs, no_pairs), chains)
+        by_item = (1 - weight) * by_item + weight * _positive_part(drawn)
     metric = PairMetric(layout, by_pair, by_item, ridge)
-    if not len(layout.first) or layout.size > _WHOLE_CURVATURE or (share := trust(layout.size)) < 0.8:
+
+    weight = _weight_of_draws(likelihood, chains, layout.size)
+    if len(layout.first) == 0 or layout.size > _WHOLE_CURVATURE or weight < _LEAST_WEIGHT_IN_ALL:
         return metric, None
-    guess = np.array([metric.times(row, layout.loadings is None) for row in np.eye(layout.size)])
-    drawn = _positive_part(drawn_information(layout, chains)) + np.diag(
-        ridge * (np.arange(layout.size) < layout.n_linear)
-    )
-    return metric, (1 - share) * guess + share * drawn
+    approximate = np.array([metric.times(row, with_shifts=layout.loadings is None) for row in np.eye(layout.size)])
+    precisions = np.zeros(layout.size)
+    precisions[: layout.n_linear] = ridge
+    drawn = _positive_part(drawn_information(layout, chains)) + np.diag(precisions)
+    return metric, (1 - weight) * approximate + weight * drawn
+
+
+def _weight_of_draws(likelihood: ThetaLikelihood, chains: Chains, size: int) -> float:
+    """The weight of the draws' covariance of ``size`` statistics, against an approximation worth ``size`` draws."""
+    if abs(likelihood.sampled_share - 1) >= _SAMPLED_SHARE_SLACK:
+        return 0.0
+    return chains.count / (chains.count + size)
 
 
 def _positive_part(matrix: Floats) -> Floats:
+    """The nearest positive semidefinite matrix."""
     values, vectors = np.linalg.eigh(matrix)
-    return np.asarray(vectors * np.maximum(values, 0) @ vectors.T)
+    return np.asarray((vectors * np.maximum(values, 0)) @ vectors.T)

@@ -18,7 +18,7 @@ the column and a part for the row. The components of T lie along the processor's
 
 import numpy as np
 
-from libc.math cimport INFINITY, exp, log
+from libc.math cimport INFINITY, exp, fabs, log1p
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
@@ -27,7 +27,7 @@ from pairstat._kernels.simd cimport add_scaled, dispatched, source, target
 cdef enum:
     # Room for the largest set, which has 25 items.
     MOST = 32
-    # The components of T are taken this many at a time: one AVX register.
+    # The components of T are taken in groups of this many: one AVX register.
     LANES = 4
 
 LANE_COUNT = LANES
@@ -36,239 +36,317 @@ LANE_COUNT = LANES
 cdef double NEGLIGIBLE = 1e-290
 
 
-cdef struct Part:
-    # What some members of a subset bring to the step of each item j: their weights [j] and statistics [j, component].
-    double* weights
-    double* statistics
-    # The sum of mass × (A + t / 2) over the steps that they shared, [j, component].
-    double* cross
+cdef enum Job:
+    # What a sweep over a row does with each step. On logarithms, weighing takes a second sweep.
+    WEIGH
+    WEIGH_LOGS
+    LEAVE_LOGS
+    AVERAGE
 
 
-cdef struct Pass:
+cdef struct Table:
     int size
     int column_bits
-    Py_ssize_t components
+    Py_ssize_t width
+    Py_ssize_t groups
     bint on_logs
-    # One part for each item, one for each column, and one for the row in hand.
-    Part items
-    Part columns
-    Part row
+    # By item, [k, j] or [k, j, group, lane].
+    const double* weights
+    const double* statistics
+    double* cross
+    # The same, over the members of each column: [j, column] or [group, j, column, lane].
+    double* column_weights
+    double* column_statistics
+    double* column_cross
+    # By subset, [row, column].
     const double* onward
+    # Z and A of the rows that are kept, [slot, column] and [slot, group, column, lane].
     const int32_t* slots
-    # Z and A of the subsets, by their row's slot and their column.
     double* z
     double* means
 
 
-cdef inline Part _part(const Pass* state, Part parts, Py_ssize_t index) noexcept nogil:
-    cdef Py_ssize_t start = index * state.size
-    parts.weights += start
-    parts.statistics += start * state.components
-    parts.cross += start * state.components
-    return parts
-
-
-cdef inline void _make_empty(const Pass* state, Part part) noexcept nogil:
-    cdef int j
-    for j in range(state.size):
-        part.weights[j] = 0 if state.on_logs else 1
-    memset(part.statistics, 0, state.size * state.components * sizeof(double))
-    memset(part.cross, 0, state.size * state.components * sizeof(double))
-
-
-cdef inline void _join(const Pass* state, Part part, Part other) noexcept nogil:
-    """Adds the members of `other` to those of `part`."""
-    cdef int j
-    for j in range(state.size):
-        if state.on_logs:
-            part.weights[j] += other.weights[j]
-        else:
-            part.weights[j] *= other.weights[j]
-    add_scaled(part.statistics, 1, other.statistics, state.size * state.components)
-
-
-cdef inline void _start_columns(const Pass* state) noexcept nogil:
-    """A column is the column without its highest member, and that member."""
-    cdef Py_ssize_t lower
-    cdef int k
-    cdef Part column
-    _make_empty(state, state.columns)
-    for k in range(state.column_bits):
-        for lower in range(1 << k):
-            column = _part(state, state.columns, (1 << k) + lower)
-            _make_empty(state, column)
-            _join(state, column, _part(state, state.columns, lower))
-            _join(state, column, _part(state, state.items, k))
-
-
-cdef inline void _finish_columns(const Pass* state) noexcept nogil:
-    """Hands each column's sums to its highest member, and to the column without that member."""
-    cdef Py_ssize_t lower, length = state.size * state.components
-    cdef int k
-    cdef double* cross
-    for k in range(state.column_bits - 1, -1, -1):
-        for lower in range(1 << k):
-            cross = _part(state, state.columns, (1 << k) + lower).cross
-            add_scaled(_part(state, state.items, k).cross, 1, cross, length)
-            add_scaled(_part(state, state.columns, lower).cross, 1, cross, length)
-
-
-cdef struct Steps:
-    # The steps that end one subset: for each, the item j, where S - j is kept, and a weight in proportion to p(j | S).
+cdef struct Row:
+    Py_ssize_t slot
+    # The row's own members, and for each the slot of the row without it.
     int count
-    Py_ssize_t[MOST] items
-    Py_ssize_t[MOST] origins
+    int[MOST] members
+    Py_ssize_t[MOST] slots_without
+    # Over those members, [j] or [j, group, lane].
     double[MOST] weights
+    double* statistics
+    double* cross
+    # p(j | S) = terms[j, column] × scales[column], and mass(S, j) = p(j | S) × masses[column].
+    double* terms
+    double* scales
+    double* masses
 
 
-cdef inline double _weigh(const Pass* state, Steps* steps, Part column, Py_ssize_t at) noexcept nogil:
-    """Fills in the steps' weights and the subset's Z. Returns the weights' total."""
-    cdef double total = 0, top = -INFINITY, weight
-    cdef Py_ssize_t i, j
-    if not state.on_logs:
-        for i in range(steps.count):
-            j = steps.items[i]
-            weight = state.z[steps.origins[i]] * (column.weights[j] * state.row.weights[j])
-            steps.weights[i] = weight
-            total += weight
-        state.z[at] = total
-        return total
-    for i in range(steps.count):
-        j = steps.items[i]
-        steps.weights[i] = state.z[steps.origins[i]] + column.weights[j] + state.row.weights[j]
-        top = max(top, steps.weights[i])
-    for i in range(steps.count):
-        steps.weights[i] = exp(steps.weights[i] - top)
-        total += steps.weights[i]
-    state.z[at] = top + log(total)
-    return total
+cdef inline double _joined(const Table* table, double weight, double other) noexcept nogil:
+    return weight + other if table.on_logs else weight * other
 
 
-cdef inline void _take_steps(
-    const Steps* steps, Py_ssize_t stride, double to_probability, double to_mass, const double* means, double* mean,
-    source column_statistics, source row_statistics, target column_cross, target row_cross,
+cdef inline double _neutral(const Table* table) noexcept nogil:
+    return 0 if table.on_logs else 1
+
+
+cdef inline void _start_columns(const Table* table) noexcept nogil:
+    """Each further bit doubles the columns: those that hold item k are those that do not, with k's part joined."""
+    cdef Py_ssize_t group, j, k, lower
+    cdef double* values
+    cdef const double* own
+    for j in range(table.size):
+        values = table.column_weights + j * table.width
+        values[0] = _neutral(table)
+        for k in range(table.column_bits):
+            for lower in range(1 << k):
+                values[(1 << k) + lower] = _joined(table, values[lower], table.weights[k * table.size + j])
+        for group in range(table.groups):
+            values = table.column_statistics + (group * table.size + j) * table.width * LANES
+            memset(values, 0, LANES * sizeof(double))
+            for k in range(table.column_bits):
+                own = table.statistics + ((k * table.size + j) * table.groups + group) * LANES
+                _add_to_each(values + (LANES << k), values, own, 1 << k)
+    memset(table.column_cross, 0, table.groups * table.size * table.width * LANES * sizeof(double))
+
+
+cdef inline void _add_to_each(target out, source values, source added, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, lane
+    for i in range(n):
+        for lane in range(LANES):
+            out[i * LANES + lane] = values[i * LANES + lane] + added[lane]
+
+
+cdef inline void _finish_columns(const Table* table) noexcept nogil:
+    """Item k's share is that of the upper half of the columns, which are then folded onto the lower half."""
+    cdef Py_ssize_t group, j, k
+    cdef double* sums
+    cdef double* own
+    for j in range(table.size):
+        for group in range(table.groups):
+            sums = table.column_cross + (group * table.size + j) * table.width * LANES
+            for k in range(table.column_bits - 1, -1, -1):
+                own = table.cross + ((k * table.size + j) * table.groups + group) * LANES
+                _fold(sums, sums + (LANES << k), own, 1 << k)
+
+
+cdef inline void _fold(target lower, source upper, target total, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, lane
+    for i in range(n):
+        for lane in range(LANES):
+            total[lane] += upper[i * LANES + lane]
+            lower[i * LANES + lane] += upper[i * LANES + lane]
+
+
+cdef inline void _weigh(
+    target terms, target z, source earlier, source weights, double row_weight, Py_ssize_t n
 ) noexcept nogil:
-    """A(S) and the steps' terms of `cross`, for LANES components."""
-    cdef double[LANES] total, term, column_sum, row_sum
-    cdef double weight, mass, added, earlier
-    cdef Py_ssize_t i, k, at
-    cdef const double* origin
-    for k in range(LANES):
-        total[k] = 0
-    for i in range(steps.count):
-        at = steps.items[i] * stride
-        origin = means + steps.origins[i] * stride
-        weight = steps.weights[i]
-        mass = weight * to_mass
-        # All loads come before all stores, which lets the compiler make each line one instruction.
-        for k in range(LANES):
-            added = column_statistics[at + k] + row_statistics[at + k]
-            earlier = origin[k]
-            total[k] += weight * (earlier + added)
-            term[k] = earlier + 0.5 * added
-            column_sum[k] = column_cross[at + k] + mass * term[k]
-            row_sum[k] = row_cross[at + k] + mass * term[k]
-        for k in range(LANES):
-            column_cross[at + k] = column_sum[k]
-        for k in range(LANES):
-            row_cross[at + k] = row_sum[k]
-    for k in range(LANES):
-        mean[k] = total[k] * to_probability
+    """Z(S) gains Z(S - j) Π_k weights[k, j]."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        terms[i] = earlier[i] * (weights[i] * row_weight)
+        z[i] += terms[i]
 
 
-cdef inline void _visit(const Pass* state, Steps* steps, Part column, Py_ssize_t at, double onward) noexcept nogil:
-    """All the work of one subset, which is kept at `at`."""
-    cdef double total = _weigh(state, steps, column, at)
-    cdef double to_probability = 1 / total if total > NEGLIGIBLE else 0
-    cdef double to_mass = onward * to_probability if state.on_logs else onward
-    cdef Py_ssize_t group, first
-    for group in range(state.components // LANES):
-        first = group * LANES
-        _take_steps(
-            steps, state.components, to_probability, to_mass,
-            state.means + first, state.means + at * state.components + first,
-            column.statistics + first, state.row.statistics + first, column.cross + first, state.row.cross + first,
+cdef inline void _weigh_logs(
+    target terms, target z, source earlier, source weights, double row_weight, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        terms[i] = earlier[i] + weights[i] + row_weight
+        z[i] = max(z[i], terms[i]) + log1p(exp(-fabs(z[i] - terms[i])))
+
+
+cdef inline void _average(
+    const double* terms, const double* scales, const double* masses, const double* earlier, double* means,
+    const double* column_statistics, const double* row_statistics, double* column_cross, double* row_cross,
+    Py_ssize_t n,
+) noexcept nogil:
+    """A(S) gains p (A(S - j) + t), and `cross` gains mass × (A(S - j) + t / 2), for one group of components.
+
+    The compiler must put the lanes of one column in a register, and not one lane of several columns. It does so when
+    it cannot rule out that the arrays overlap, and a column's loads all come before its stores.
+    """
+    cdef double[LANES] of_row, row_sum, column_sum, mean
+    cdef double probability, mass, added, halfway
+    cdef Py_ssize_t i, lane, at
+    for lane in range(LANES):
+        of_row[lane] = row_statistics[lane]
+        row_sum[lane] = row_cross[lane]
+    for i in range(n):
+        at = i * LANES
+        probability = terms[i] * scales[i]
+        mass = probability * masses[i]
+        for lane in range(LANES):
+            added = column_statistics[at + lane] + of_row[lane]
+            mean[lane] = means[at + lane] + probability * (earlier[at + lane] + added)
+            halfway = earlier[at + lane] + 0.5 * added
+            column_sum[lane] = column_cross[at + lane] + mass * halfway
+            row_sum[lane] += mass * halfway
+        for lane in range(LANES):
+            means[at + lane] = mean[lane]
+        for lane in range(LANES):
+            column_cross[at + lane] = column_sum[lane]
+    for lane in range(LANES):
+        row_cross[lane] = row_sum[lane]
+
+
+cdef inline void _run(
+    const Table* table, const Row* row, Job job, Py_ssize_t group, int j, Py_ssize_t column, Py_ssize_t n,
+    Py_ssize_t from_slot, Py_ssize_t from_column,
+) noexcept nogil:
+    """The steps of item j into n subsets from `column` on, which come from those at `from_slot` and `from_column`."""
+    cdef Py_ssize_t width = table.width
+    cdef double* terms = row.terms + j * width + column
+    cdef double* z = table.z + row.slot * width + column
+    cdef double* earlier_z = table.z + from_slot * width + from_column
+    cdef Py_ssize_t in_columns = ((group * table.size + j) * width + column) * LANES
+    cdef Py_ssize_t in_row = (j * table.groups + group) * LANES
+    cdef Py_ssize_t i
+    if job == WEIGH:
+        _weigh(terms, z, earlier_z, table.column_weights + j * width + column, row.weights[j], n)
+    elif job == WEIGH_LOGS:
+        _weigh_logs(terms, z, earlier_z, table.column_weights + j * width + column, row.weights[j], n)
+    elif job == LEAVE_LOGS:
+        for i in range(n):
+            terms[i] = exp(terms[i] - z[i])
+    else:
+        _average(
+            terms, row.scales + column, row.masses + column,
+            _means_at(table, from_slot, group, from_column), _means_at(table, row.slot, group, column),
+            table.column_statistics + in_columns, row.statistics + in_row,
+            table.column_cross + in_columns, row.cross + in_row, n,
         )
 
 
-cdef inline void _visit_row(const Pass* state, Py_ssize_t row) noexcept nogil:
-    cdef int bits = state.column_bits, in_row = 0, j
-    cdef Py_ssize_t start = <Py_ssize_t> state.slots[row] << bits, column, i
-    cdef Py_ssize_t[MOST] earlier_rows
-    cdef Steps steps
-    _make_empty(state, state.row)
-    for j in range(bits, state.size):
-        if row >> (j - bits) & 1:
-            _join(state, state.row, _part(state, state.items, j))
-            steps.items[in_row] = j
-            earlier_rows[in_row] = <Py_ssize_t> state.slots[row ^ (1 << (j - bits))] << bits
-            in_row += 1
-    if row == 0:
-        # The empty set has one ordering, in which T = 0.
-        state.z[start] = 0 if state.on_logs else 1
-        memset(state.means + start * state.components, 0, state.components * sizeof(double))
-    for column in range(1 if row == 0 else 0, 1 << bits):
-        for i in range(in_row):
-            steps.origins[i] = earlier_rows[i] + column
-        i = in_row
-        for j in range(bits):
-            # Without a branch: an item that is not a member is written over by the next.
-            steps.items[i] = j
-            steps.origins[i] = start + column - (1 << j)
-            i += column >> j & 1
-        steps.count = i
-        _visit(state, &steps, _part(state, state.columns, column), start + column, state.onward[(row << bits) + column])
-    for i in range(in_row):
-        add_scaled(_part(state, state.items, steps.items[i]).cross, 1, state.row.cross, state.size * state.components)
+cdef inline double* _means_at(const Table* table, Py_ssize_t slot, Py_ssize_t group, Py_ssize_t column) noexcept nogil:
+    return table.means + ((slot * table.groups + group) * table.width + column) * LANES
 
 
-cdef dispatched _visit_rows(const Pass* state, const int32_t* rows, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i
-    _start_columns(state)
+cdef inline void _sweep(const Table* table, const Row* row, Job job, Py_ssize_t group) noexcept nogil:
+    """Every step into the row's subsets, in an order that finishes a subset before any step leaves it."""
+    cdef Py_ssize_t column, i
+    cdef int j
+    for i in range(row.count):
+        _run(table, row, job, group, row.members[i], 0, table.width, row.slots_without[i], 0)
+    for column in range(0, table.width, 4):
+        if column:
+            # With j the lowest member, the 2^j columns just finished are the next 2^j without j.
+            j = 2
+            while not column >> j & 1:
+                j += 1
+            _run(table, row, job, group, j, column, 1 << j, row.slot, column - (1 << j))
+        # The shortest runs are written out, so that the compiler knows their lengths.
+        _run(table, row, job, group, 0, column + 1, 1, row.slot, column)
+        _run(table, row, job, group, 1, column + 2, 2, row.slot, column)
+        _run(table, row, job, group, 0, column + 3, 1, row.slot, column + 2)
+
+
+cdef inline void _start_row(const Table* table, Row* row, Py_ssize_t index) noexcept nogil:
+    cdef Py_ssize_t length = table.size * table.groups * LANES
+    cdef Py_ssize_t bit
+    cdef int j, k
+    row.slot = table.slots[index]
+    row.count = 0
+    for j in range(table.size):
+        row.weights[j] = _neutral(table)
+    memset(row.statistics, 0, length * sizeof(double))
+    memset(row.cross, 0, length * sizeof(double))
+    for k in range(table.column_bits, table.size):
+        bit = 1 << (k - table.column_bits)
+        if index & bit:
+            row.members[row.count] = k
+            row.slots_without[row.count] = table.slots[index ^ bit]
+            row.count += 1
+            for j in range(table.size):
+                row.weights[j] = _joined(table, row.weights[j], table.weights[k * table.size + j])
+            add_scaled(row.statistics, 1, table.statistics + k * length, length)
+
+
+cdef inline void _find_probabilities(const Table* table, const Row* row, Py_ssize_t index) noexcept nogil:
+    """The row's Z, and the probabilities and masses of its steps."""
+    cdef double* z = table.z + row.slot * table.width
+    cdef const double* onward = table.onward + index * table.width
+    cdef Py_ssize_t column
+    for column in range(table.width):
+        z[column] = -INFINITY if table.on_logs else 0
+    if index == 0:
+        # The empty set has one ordering.
+        z[0] = _neutral(table)
+    if table.on_logs:
+        _sweep(table, row, WEIGH_LOGS, 0)
+        _sweep(table, row, LEAVE_LOGS, 0)
+        for column in range(table.width):
+            row.scales[column] = 1
+            row.masses[column] = onward[column]
+    else:
+        _sweep(table, row, WEIGH, 0)
+        for column in range(table.width):
+            row.scales[column] = 1 / max(z[column], NEGLIGIBLE)
+            row.masses[column] = z[column] * onward[column]
+
+
+cdef dispatched _visit_rows(const Table* table, Row* row, const int32_t* indices, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t length = table.size * table.groups * LANES
+    cdef Py_ssize_t i, group, member
+    _start_columns(table)
     for i in range(count):
-        _visit_row(state, rows[i])
-    _finish_columns(state)
+        _start_row(table, row, indices[i])
+        _find_probabilities(table, row, indices[i])
+        for group in range(table.groups):
+            memset(_means_at(table, row.slot, group, 0), 0, table.width * LANES * sizeof(double))
+            _sweep(table, row, AVERAGE, group)
+        for member in range(row.count):
+            add_scaled(table.cross + row.members[member] * length, 1, row.cross, length)
+    _finish_columns(table)
 
 
 def cross_moments(
-    double[:, :, ::1] weights, bint on_logs, const double[:, ::1] onward, double[:, :, :, ::1] statistics,
-    const int32_t[::1] rows, const int32_t[::1] slots, double[:, ::1] z, double[:, :, ::1] means,
+    const double[:, :, ::1] weights, bint on_logs, const double[:, ::1] onward, const double[:, :, :, ::1] statistics,
+    const int32_t[::1] rows, const int32_t[::1] slots, double[:, ::1] z, double[:, :, :, ::1] means,
 ):
     """What the subsets in `rows` add to cross[table, k, j, component], for each of a stack of tables.
 
-    A step's mass is Z(S - j) Π_k weights[k, j] × onward[S]. If `on_logs`, `weights` and `z` are logarithms, and it is
-    p(j | S) × onward[S]. The diagonal of `weights` must be neutral, and that of `statistics` zero. The number of
-    components is a multiple of LANE_COUNT.
+    The steps into S have the mass Z(S) × onward[S] in all. If `on_logs`, `weights` and `z` are logarithms, and that
+    mass is onward[S] itself. The diagonal of `weights` must be neutral, and that of `statistics` zero. The number of
+    components is a multiple of LANE_COUNT, and a row has at least four columns.
 
-    Row r keeps its Z in z[slots[r]] and its A in means[slots[r]]. It needs the rows with one bit fewer to be there.
+    Row r keeps its Z in z[slots[r], column] and its A in means[slots[r], group, column, lane]. It needs the rows with
+    one member fewer to be there.
     """
-    cdef Pass state
-    state.size = weights.shape[1]
-    state.column_bits = int(z.shape[1]).bit_length() - 1
-    state.components = statistics.shape[3]
-    state.on_logs = on_logs
-    state.slots = &slots[0]
-    state.z = &z[0, 0]
-    state.means = &means[0, 0, 0]
+    cdef Table table
+    table.size = weights.shape[1]
+    table.width = z.shape[1]
+    table.column_bits = int(table.width).bit_length() - 1
+    table.groups = means.shape[1]
+    table.on_logs = on_logs
+    table.slots = &slots[0]
+    table.z = &z[0, 0]
+    table.means = &means[0, 0, 0, 0]
 
-    # Room for the columns' parts, and then for the row's.
-    cdef Py_ssize_t width = z.shape[1], table
-    cdef double[:, ::1] part_weights = np.empty((width + 1, state.size))
-    cdef double[::1] sums = aligned(2 * (width + 1) * state.size * state.components)
-    state.columns.weights = &part_weights[0, 0]
-    state.columns.statistics = &sums[0]
-    state.columns.cross = &sums[(width + 1) * state.size * state.components]
-    state.row = _part(&state, state.columns, width)
+    cdef Py_ssize_t components = statistics.shape[3]
+    cdef Py_ssize_t steps = table.size * table.width
+    cdef double[::1] space = aligned(2 * (steps + table.size) * components + 2 * steps + 2 * table.width)
+    cdef Row row
+    table.column_statistics = &space[0]
+    table.column_cross = table.column_statistics + steps * components
+    table.column_weights = table.column_cross + steps * components
+    row.statistics = table.column_weights + steps
+    row.cross = row.statistics + table.size * components
+    row.terms = row.cross + table.size * components
+    row.scales = row.terms + steps
+    row.masses = row.scales + table.width
 
-    result = np.zeros((weights.shape[0], state.size, state.size, state.components))
+    result = np.zeros((weights.shape[0], table.size, table.size, components))
     cdef double[:, :, :, ::1] cross = result
+    cdef Py_ssize_t index
     with nogil:
-        for table in range(weights.shape[0]):
-            state.items.weights = &weights[table, 0, 0]
-            state.items.statistics = &statistics[table, 0, 0, 0]
-            state.items.cross = &cross[table, 0, 0, 0]
-            state.onward = &onward[table, 0]
-            _visit_rows(&state, &rows[0], rows.shape[0])
+        for index in range(weights.shape[0]):
+            table.weights = &weights[index, 0, 0]
+            table.statistics = &statistics[index, 0, 0, 0]
+            table.cross = &cross[index, 0, 0, 0]
+            table.onward = &onward[index, 0]
+            _visit_rows(&table, &row, &rows[0], rows.shape[0])
     return result
 
 

@@ -9,6 +9,7 @@ makes it zero at such an ordering.
 """
 
 import functools
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,17 +24,21 @@ from pairstat.likelihoods.babington_smith.sets import log_weights
 
 # Up to this many items a whole table stays in the cache, and many can go through one kernel call.
 LARGEST_STACKED = 13
-# The means that one pass keeps take at most this many numbers, or else LANE_COUNT components do: 380 MB at 25 items.
+# The means that one pass keeps take at most this many numbers, or else LANE_COUNT components do: 370 MB at 25 items.
 _KEPT_MEANS = 1 << 22
 # More components a pass than this would push the columns' sums out of the cache.
 _MOST_COMPONENTS = 24
 # Longer rows would too; shorter ones spend their time on being set up.
 _MOST_COLUMN_BITS = 6
+# The kernel takes four columns at a time.
+_FEWEST_COLUMN_BITS = 2
 # A kernel call takes about this many steps at most, so that Ctrl-C is answered between calls.
 _STEPS_A_CALL = 1e8
+# Where calls are short anyway, threads share a wave in up to this many pieces.
+_PIECES = 8
 # Measured, in gradients: the table itself with the weights of its steps, and then each component of T.
-_FIXED_COST = 2.5
-_COMPONENT_COST = 0.5
+_FIXED_COST = 2.0
+_COMPONENT_COST = 0.7
 
 
 def covariance_cost(sizes: Ints | int, components: Ints | int) -> Floats:
@@ -42,8 +47,9 @@ def covariance_cost(sizes: Ints | int, components: Ints | int) -> Floats:
 
 
 def padded(components: Ints | int) -> Ints:
-    """Rounded up to fill the kernel's vector lanes."""
-    return np.asarray(-(-components // LANE_COUNT) * LANE_COUNT)
+    """Rounded up to fill the kernel's vector lanes, at least once."""
+    groups = (components + LANE_COUNT - 1) // LANE_COUNT
+    return np.asarray(LANE_COUNT * np.maximum(groups, 1))
 
 
 @dataclass(frozen=True)
@@ -52,32 +58,33 @@ class _Schedule:
 
     column_bits: int
     waves: list[Ints]
+    # By row.
+    wave_of: Ints
     slots: Ints
     n_slots: int
-    wave_of: Ints
 
     def space(self, components: int) -> tuple[Floats, Floats]:
         """Room for the Z and the means of the rows that are kept."""
-        shape = (self.n_slots, 1 << self.column_bits)
-        return np.empty(shape), aligned(shape[0] * shape[1] * components).reshape(*shape, components)
+        z = np.empty((self.n_slots, 1 << self.column_bits))
+        return z, aligned(z.size * components).reshape(self.n_slots, -1, z.shape[1], LANE_COUNT)
 
 
 @functools.lru_cache(maxsize=LARGEST_STACKED)
 def _schedule(size: int) -> _Schedule:
-    column_bits = min(size // 2, _MOST_COLUMN_BITS)
+    column_bits = min(max(size // 2, _FEWEST_COLUMN_BITS), _MOST_COLUMN_BITS)
     rows = np.arange(1 << (size - column_bits), dtype=np.int32)
     if size <= LARGEST_STACKED:
-        return _Schedule(column_bits, [rows], rows, len(rows), np.zeros_like(rows))
+        return _Schedule(column_bits, [rows], wave_of=np.zeros_like(rows), slots=rows, n_slots=len(rows))
     # A row needs only those with one member fewer. So rows go in waves by their number of members, those of one wave
     # can run at once, and two waves are kept: about a third of the table. They fill the slots from opposite ends.
     wave_of = np.bitwise_count(rows)
     waves = [rows[wave_of == members] for members in range(size - column_bits + 1)]
-    n_slots = max(len(wave) + len(earlier) for wave, earlier in zip(waves[1:], waves, strict=False))
+    n_slots = max(len(earlier) + len(wave) for earlier, wave in itertools.pairwise(waves))
     slots = np.empty_like(rows)
     for members, wave in enumerate(waves):
         first = n_slots - len(wave) if members % 2 else 0
         slots[wave] = first + np.arange(len(wave))
-    return _Schedule(column_bits, waves, slots, n_slots, wave_of)
+    return _Schedule(column_bits, waves, wave_of, slots, n_slots)
 
 
 def _centred(statistics: Floats, before: Floats) -> Floats:
@@ -142,24 +149,20 @@ def summed_covariance(theta: Floats, statistics: Floats, sets: Subsets) -> Float
     components = statistics.shape[-1]
     affordable = _KEPT_MEANS // (schedule.n_slots << schedule.column_bits) // LANE_COUNT * LANE_COUNT
     a_pass = min(max(affordable, LANE_COUNT), _MOST_COMPONENTS, components)
-    z, kept = schedule.space(a_pass)
     cross = np.empty(centred.shape)
     means = np.empty((len(sets.masks), components))
     for first in range(0, components, a_pass):
         chosen = slice(first, first + a_pass)
         part = np.ascontiguousarray(centred[..., chosen])
-        # The last pass may have fewer components, and takes the front of the same room.
-        room = kept.reshape(-1)[: z.size * part.shape[-1]].reshape(*z.shape, -1)
-        cross[..., chosen] = _one_pass(weights, table, part, sets.masks, z, room, means[:, chosen])
+        cross[..., chosen], means[:, chosen] = _one_pass(weights, table, part, sets.masks)
     return np.asarray(_second_moments(centred, cross) - (means.T * sets.counts) @ means)
 
 
-def _one_pass(
-    weights: Floats, table: TableSums, statistics: Floats, masks: Ints, z: Floats, kept: Floats, means: Floats
-) -> Floats:
-    """The kernel's ``cross`` for a few components. It writes the ``means`` of the subsets ``masks``."""
-    size = len(weights)
+def _one_pass(weights: Floats, table: TableSums, statistics: Floats, masks: Ints) -> tuple[Floats, Floats]:
+    """The kernel's ``cross`` for a few components, and their means in the subsets ``masks``."""
+    size, _, components = statistics.shape
     schedule = _schedule(size)
+    z, kept = schedule.space(components)
     rows, columns = np.divmod(masks, 1 << schedule.column_bits)
     wave_of_set = schedule.wave_of[rows]
 
@@ -170,13 +173,16 @@ def _one_pass(
         return np.asarray(stack[0])
 
     cross = np.zeros(statistics.shape)
+    means = np.empty((len(masks), components))
     for index, wave in enumerate(schedule.waves):
         tick()
+        # A small table is one wave, whose rows must go in order.
         pieces = [wave]
-        work = (len(wave) << schedule.column_bits) * size * statistics.shape[-1] * _COMPONENT_COST
+        work = (len(wave) << schedule.column_bits) * size * components * _COMPONENT_COST
         if len(schedule.waves) > 1:
-            pieces = [wave[span] for span in spans(len(wave), work, most=max(8, int(work / _STEPS_A_CALL)))]
+            pieces = [wave[span] for span in spans(len(wave), work, most=max(_PIECES, int(work / _STEPS_A_CALL)))]
         cross += functools.reduce(np.add, run_all(visit, pieces, work))
+        # The wave after next takes over these slots.
         is_here = wave_of_set == index
-        means[is_here] = kept[schedule.slots[rows[is_here]], columns[is_here]]
-    return cross
+        means[is_here] = kept[schedule.slots[rows[is_here]], :, columns[is_here]].reshape(-1, components)
+    return cross, means

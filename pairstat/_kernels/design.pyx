@@ -1,10 +1,17 @@
-"""Products with a sparse matrix that has the same number of entries in every row."""
+"""Products with a sparse matrix that has the same number of entries in every row.
+
+Row i of X holds values[i, k] in the column columns[i, k], for each k. X has `size` columns.
+"""
 
 import numpy as np
 
 from libc.stdint cimport int32_t
 
 from pairstat._kernels.simd cimport source, target
+
+cdef enum:
+    # Told that a row has no more entries than this, the compiler unrolls the loops over it, which halves the time.
+    SHORT_ROW = 8
 
 
 def times(const int32_t[:, ::1] columns, const double[:, ::1] values, const double[::1] vector, double[::1] out):
@@ -66,14 +73,15 @@ def gram_diagonal(
     return result
 
 
-cdef inline void _add_dyad(
+cdef inline void _add_outer_product(
     const int32_t* columns, source values, Py_ssize_t width, double weight, target out, Py_ssize_t size
 ) noexcept nogil:
+    """Adds half of weight × x x' for one row x: each pair of entries on one side only, and half of each square."""
     cdef Py_ssize_t j, k
     cdef double scaled
     for j in range(width):
         scaled = weight * values[j]
-        out[columns[j] * (size + 1)] += 0.5 * scaled * values[j]
+        out[columns[j] * size + columns[j]] += 0.5 * scaled * values[j]
         for k in range(j):
             out[columns[j] * size + columns[k]] += scaled * values[k]
 
@@ -82,14 +90,17 @@ def half_gram(const int32_t[:, ::1] columns, const double[:, ::1] values, const 
     """A matrix that, added to its transpose, is X' diag(weights) X."""
     result = np.zeros((size, size))
     cdef double[:, ::1] out = result
-    cdef Py_ssize_t row, width = columns.shape[1]
+    cdef Py_ssize_t width = columns.shape[1]
+    cdef Py_ssize_t row
     with nogil:
         for row in range(columns.shape[0]):
-            # Told that the row is short, the compiler unrolls both loops, which halves the time.
-            if width <= 8:
-                _add_dyad(&columns[row, 0], &values[row, 0], min(width, 8), weights[row], &out[0, 0], size)
+            # The two calls do the same. The first is compiled with its bound on the width.
+            if width <= SHORT_ROW:
+                _add_outer_product(
+                    &columns[row, 0], &values[row, 0], min(width, SHORT_ROW), weights[row], &out[0, 0], size
+                )
             else:
-                _add_dyad(&columns[row, 0], &values[row, 0], width, weights[row], &out[0, 0], size)
+                _add_outer_product(&columns[row, 0], &values[row, 0], width, weights[row], &out[0, 0], size)
     return result
 
 

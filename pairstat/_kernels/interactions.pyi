@@ -12,8 +12,8 @@ def descend(
     n_linear: int,
     dim: int,
     anchor: Floats,
-    drift: Floats,
-    stiffness: Floats,
-    rates: Floats,
+    gradient_shares: Floats,
+    precision_shares: Floats,
+    step_sizes: Floats,
     x: Floats,
 ) -> None: ...

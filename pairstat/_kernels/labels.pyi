@@ -1,5 +1,5 @@
-from typing import Any
+from collections.abc import Collection
 
-from pairstat._typing import Ints
+from pairstat._typing import Ints, Label
 
-def number_objects(array: Any) -> tuple[Ints, list[Any]]: ...
+def number_objects(array: Collection[object]) -> tuple[Ints, list[Label]]: ...

@@ -6,7 +6,8 @@ from pairstat._typing import Bools, Floats, Ints
 
 
 def sums(codes: Ints, values: Floats | Ints | Bools, size: int = 0) -> Floats:
-    """The total of the values that have each code."""
+    """The total of the values that have each code, for at least ``size`` codes."""
+    # Given no values, bincount returns integers.
     return np.bincount(codes, values, size).astype(np.float64, copy=False)
 
 
@@ -17,4 +18,6 @@ def offsets_of(lengths: Ints) -> Ints:
 
 def ranges(starts: Ints, lengths: Ints) -> Ints:
     """The concatenation of ``range(start, start + length)``."""
-    return np.arange(lengths.sum()) + np.repeat(starts - offsets_of(lengths)[:-1], lengths)
+    # Each run is a stretch of 0, 1, 2, ..., moved from its place in the result to its own start.
+    shifts = starts - offsets_of(lengths)[:-1]
+    return np.arange(lengths.sum()) + np.repeat(shifts, lengths)

@@ -38,28 +38,35 @@ class DataWarning(UserWarning):
 
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the first line of the stack that is the user's."""
-    frame, level = sys._getframe(), 1
+    frame = sys._getframe()
+    level = 1
     while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     warnings.warn(message, category, stacklevel=level)
 
 
-def listing(values: Iterable[Any], most: int = 8) -> str:
+def listing(values: Iterable[object], most: int = 8) -> str:
     """The first few values, quoted, and how many more there are."""
     values = list(values)
+    # A NumPy scalar would be shown as np.int64(3).
     shown = ", ".join(repr(value.item() if isinstance(value, np.generic) else value) for value in values[:most])
-    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+    if len(values) <= most:
+        return shown
+    return f"{shown} and {len(values) - most:,} more"
 
 
-def check_choice(name: str, value: Any, choices: Iterable[Any]) -> None:
+def check_choice(name: str, value: object, choices: Iterable[str | None]) -> None:
     """Refuse an option that is not one of its choices."""
     choices = list(choices)
-    if not (value is None or isinstance(value, str)) or value not in choices:
+    # The type is tested first, because an array would be compared with each choice element by element.
+    if not isinstance(value, str | None) or value not in choices:
         raise ValueError(f"{name} must be one of {listing(choices)}, not {value!r}.")
 
 
-def check_count(name: str, value: Any, least: int = 1) -> int:
-    """A whole-number option."""
+def check_count(name: str, value: object, least: int = 1) -> int:
+    """A whole-number option as an int, or a refusal."""
+    # To Python, True is the whole number 1.
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number, at least {least}, not {value!r}.")
     return int(value)

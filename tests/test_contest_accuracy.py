@@ -9,7 +9,8 @@ from scipy import stats
 
 from pairstat._kernels import contests
 
-LINKS = [stats.logistic, stats.norm, stats.cauchy]
+# The Cauchy is taken as a t, whose far tail is accurate in every release of SciPy.
+LINKS = [stats.logistic, stats.norm, stats.t(1)]
 
 
 def one_row(kernel, options, eta, counts):

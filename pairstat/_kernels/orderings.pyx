@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t, int64_t
 
 
 cdef inline Py_ssize_t _block_end(const unsigned char[::1] tied, Py_ssize_t at, Py_ssize_t stop) noexcept nogil:
+    """The first entry that is behind the one at `at`, and not level with it."""
     at += 1
     while at < stop and tied[at]:
         at += 1
@@ -19,12 +20,16 @@ def precedence(
     """The weight of the orderings in which j is seen before k."""
     result = np.zeros((size, size))
     cdef double[:, ::1] before = result
-    cdef Py_ssize_t row, i, k, end = 0, stop
+    cdef Py_ssize_t row, i, k, stop
+    cdef Py_ssize_t end = 0
     cdef double weight
     with nogil:
         for row in range(weights.shape[0]):
-            weight, stop = weights[row], offsets[row + 1]
-            for i in range(offsets[row], stop if weight else 0):
+            weight = weights[row]
+            if weight == 0:
+                continue
+            stop = offsets[row + 1]
+            for i in range(offsets[row], stop):
                 if i >= end:
                     end = _block_end(tied, i, stop)
                 for k in range(end, stop):
@@ -38,7 +43,9 @@ def energies(
     """For each ordering, the sum of values[j, k] over all j seen before k."""
     result = np.zeros(offsets.shape[0] - 1)
     cdef double[::1] out = result
-    cdef Py_ssize_t row, i, k, end = 0, stop
+    cdef Py_ssize_t row, i, k, stop
+    cdef Py_ssize_t end = 0
+    # Four running sums, so that an addition need not wait for the last.
     cdef double a, b, c, d
     with nogil:
         for row in range(out.shape[0]):
@@ -62,23 +69,31 @@ def energies(
 
 def improve_by_insertion(const double[:, ::1] gain, int32_t[::1] order):
     """Moves each item to its best place once; gain[j, k] is earned by putting j before k. Returns the total gain."""
-    cdef Py_ssize_t size = order.shape[0], item, at, k, best
-    cdef double total = 0, running, top
+    cdef Py_ssize_t size = order.shape[0]
+    cdef Py_ssize_t item, at, k, best
+    cdef double running, top
+    cdef double total = 0
     with nogil:
         for item in range(size):
             at = 0
             while order[at] != item:
                 at += 1
-            best, top, running = at, 0, 0
+            best = at
+            top = 0
+            # What the item gains by passing the others one at a time: first forwards, and then backwards.
+            running = 0
             for k in range(at - 1, -1, -1):
                 running += gain[item, order[k]]
                 if running > top:
-                    best, top = k, running
+                    best = k
+                    top = running
             running = 0
             for k in range(at + 1, size):
                 running -= gain[item, order[k]]
                 if running > top:
-                    best, top = k, running
+                    best = k
+                    top = running
+            # Those that it passes close up. One of the two loops is empty.
             for k in range(at, best, -1):
                 order[k] = order[k - 1]
             for k in range(at, best):

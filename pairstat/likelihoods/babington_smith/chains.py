@@ -1,5 +1,6 @@
 """Markov chains on the orderings of large sets."""
 
+import functools
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -17,25 +18,47 @@ Answer = TypeVar("Answer")
 
 # A chain that still remembers this much of where it was has not mixed.
 MIXED = 0.2
+# Every set has a chain in every group. So there are fewer groups where that alone would be over twice the chains asked.
+_GROUPS = 8
+_FEWER_GROUPS = 4
 # A kernel call does at most this many steps, so that Ctrl-C is answered between calls.
 _STEPS_A_CALL = 5e7
+# Up to this size of θ, a product of two odds is finite. Past it, the kernel works on θ itself.
+_LARGEST_LOG_ODDS = 300
+# Chains reach θ through these shares of it, so as not to freeze in the nearest hump.
+_EASING = np.linspace(0.1, 1, 10)
+# They then run for ever longer, until one run leaves them with no more than this memory of its start.
+_SETTLING_SWEEPS = (8, 16, 32, 64, 128, 256)
+_SETTLED = MIXED / 4
+# A correlation counts as memory only beyond this many standard errors, since the largest of many is taken.
+_CHANCE = 3
+# Stands in for a zero divisor whose dividend is zero too.
+_TINY = 1e-300
 
 
 class Chains:
     """About ``count`` chains, shared among the sets in proportion to their counts, in identical independent groups.
 
     Arrays have one row a group. Groups are the units of threading, and their spread measures Monte Carlo error.
+
+    Attributes
+    ----------
+    set_of : The set of each chain of a group.
+    layout : Those sets, one for each chain.
+    weights : Each chain's share of its set's count, within a group.
+    orders : The chains' orderings, best first, laid out as ``layout.members``.
+    count : How many chains there are in all.
+    work : The steps of one sweep of them all.
     """
 
     def __init__(self, sets: Sets, count: float, rng: np.random.Generator) -> None:
-        self.sets, self._rng = sets, rng
-        self.n_groups = 8 if 8 * len(sets) <= 2 * count else 4
+        self.sets = sets
+        self.n_groups = _GROUPS if _GROUPS * len(sets) <= 2 * count else _FEWER_GROUPS
         shares = np.abs(sets.counts) / np.abs(sets.counts).sum()
         self._copies = np.maximum(np.rint(shares * count / self.n_groups), 1).astype(np.int64)
+        n_entries = self.n_groups * int(sets.sizes @ self._copies)
+        limits.require(n_entries, limits.DENSE_CELLS // 2, "items in all the chains")
         self.set_of = np.repeat(np.arange(len(sets)), self._copies)
-        limits.require(
-            self.n_groups * int(sets.sizes @ self._copies), limits.DENSE_CELLS // 2, "items in all the chains"
-        )
         self.layout = sets.select(self.set_of)
         self.weights = (sets.counts / self._copies)[self.set_of]
         self.count = self.n_groups * len(self.set_of)
@@ -46,32 +69,18 @@ class Chains:
         self.orders = np.empty((self.n_groups, len(self.layout.members)), dtype=np.int32)
         self.restart(np.arange(sets.n_items), 0.0)
 
-    def _each_group(self, task: Callable[[int], Answer]) -> list[Answer]:
-        return run_all(task, range(self.n_groups), self.work)
+    @property
+    def per_set(self) -> Ints:
+        """How many chains each set has."""
+        return np.asarray(self._copies * self.n_groups)
 
     def restart(self, place: Floats | Ints, concentration: float) -> None:
         """Exact draws from the Mallows model whose centre sorts the items by ``place``."""
         layout = self.layout
-        chain = np.repeat(np.arange(len(layout)), layout.sizes)
-        self.orders[:] = layout.members[np.lexsort((place[layout.members], chain))]
+        self.orders[:] = layout.members[np.lexsort((place[layout.members], self._chain_of_entry()))]
         self._each_group(
             lambda group: samplers.draw_mallows(concentration, self.orders[group], layout.offsets, self._streams[group])
         )
-
-    def _move(self, theta: Floats, before: Floats | None) -> None:
-        tick()
-        # Clipping keeps a product of two odds finite; past it, the kernel falls back on theta itself.
-        odds, layout = np.where(np.abs(theta) < 300, np.exp(-np.clip(theta, -300, 300)), np.nan), self.layout
-        calls = int(self.work / self.n_groups / _STEPS_A_CALL) + 1
-        for chosen in np.array_split(np.arange(len(layout)), min(calls, len(layout))):
-            start, stop = chosen[0], chosen[-1] + 1
-
-            def part(group: int, start: int = start, stop: int = stop) -> None:
-                chains = (self.orders[group], layout.offsets[start : stop + 1], self._streams[group, start:stop])
-                tally = None if before is None else before[group]
-                samplers.sweep(theta, odds, layout.members, *chains, self.weights[start:stop], tally)
-
-            self._each_group(part)
 
     def advance(self, theta: Floats, sweeps: int = 1) -> None:
         """Move every item of every chain, ``sweeps`` times."""
@@ -82,6 +91,7 @@ class Chains:
         """Advance once. Returns each group's estimate of the sum over the sets of count × P(j before k)."""
         before = np.zeros((self.n_groups, *theta.shape))
         self._move(theta, before)
+        # A pair is seen twice, at j's move and at k's, and P(j before k) = 1 - P(k before j).
         both = (before - before.transpose(0, 2, 1) + self._together) / 2
         if len(self.sets) == 1 and self.sets.sizes[0] == len(theta):
             # An item's expected rank is far steadier seen from its own move than from everyone else's.
@@ -91,18 +101,20 @@ class Chains:
 
     def settle(self, theta: Floats) -> float:
         """Ease the chains from wherever they are to θ, and run until they have mixed. Returns `memory_of`."""
-        for share in np.linspace(0.1, 1, 10):
+        for share in _EASING:
             self.advance(share * theta)
-        for sweeps in (8, 16, 32, 64, 128, 256):
+        for sweeps in _SETTLING_SWEEPS:
             earlier = self.places()
             self.advance(theta, sweeps)
-            if (memory := self.memory_of(earlier)) < MIXED / 4:
+            memory = self.memory_of(earlier)
+            if memory < _SETTLED:
                 break
         return memory
 
     def energies(self, values: Floats, orders: Ints | None = None) -> Floats:
-        """For each chain, the sum of values[j, k] over j before k."""
-        chosen, offsets = self.orders if orders is None else orders, self.layout.offsets
+        """For each chain, the sum of values[j, k] over j before k: as it stands, or in earlier ``orders``."""
+        chosen = self.orders if orders is None else orders
+        offsets = self.layout.offsets
         return np.array(
             self._each_group(lambda group: orderings.energies(chosen[group], self._untied, offsets, values))
         )
@@ -111,28 +123,57 @@ class Chains:
         """Each set's mean over its chains."""
         return np.asarray(sums(self.set_of, by_chain.mean(axis=0)) / self._copies)
 
-    @property
-    def per_set(self) -> Ints:
-        """How many chains each set has."""
-        return np.asarray(self._copies * self.n_groups)
-
     def deviations(self, by_chain: Floats) -> Floats:
         """Departures from each set's mean, scaled so that their mean square is unbiased for the variance."""
         factor = np.sqrt(self.per_set / (self.per_set - 1))
         return np.asarray((by_chain - self.set_means(by_chain)[self.set_of]) * factor[self.set_of])
 
+    def spread(self, by_chain: Floats) -> float:
+        """The standard deviation within sets, pooled."""
+        return float(np.sqrt(np.mean(self.deviations(by_chain) ** 2)))
+
     def places(self) -> Floats:
         """Where each member of each chain stands, from 0 (first) to 1, laid out as ``layout.members``."""
         layout = self.layout
-        chain = np.repeat(np.arange(len(layout)), layout.sizes)
+        chain = self._chain_of_entry()
         position = np.argsort(chain * layout.n_items + self.orders, axis=1) - layout.offsets[chain]
         return np.asarray(position / (layout.sizes[chain] - 1))
 
     def memory_of(self, earlier: Floats) -> float:
         """The largest correlation, beyond chance, of an item's place now with its place ``earlier``."""
-        now, then = (places - places.mean(axis=0) for places in (self.places(), earlier))
-        members = self.layout.members
-        shared, own, other, squares = (
-            sums(members, values.sum(axis=0)) for values in (now * then, now**2, then**2, (now * then) ** 2)
-        )
-        return float(np.max(np.maximum(shared - 3 * np.sqrt(squares), 0) / np.sqrt(own * other + 1e-300)))
+
+        def by_item(values: Floats) -> Floats:
+            return sums(self.layout.members, values.sum(axis=0))
+
+        now = self.places()
+        now -= now.mean(axis=0)
+        then = earlier - earlier.mean(axis=0)
+        products = now * then
+        # With no memory, the sum of the products has the mean 0 and the variance Σ product².
+        beyond_chance = np.maximum(by_item(products) - _CHANCE * np.sqrt(by_item(products**2)), 0)
+        return float(np.max(beyond_chance / np.sqrt(by_item(now**2) * by_item(then**2) + _TINY)))
+
+    def _chain_of_entry(self) -> Ints:
+        return np.repeat(np.arange(len(self.layout)), self.layout.sizes)
+
+    def _each_group(self, task: Callable[[int], Answer]) -> list[Answer]:
+        return run_all(task, range(self.n_groups), self.work)
+
+    def _move(self, theta: Floats, before: Floats | None) -> None:
+        """One sweep. Unless ``before`` is None, each group adds its conditional pair probabilities to it."""
+        tick()
+        odds = np.exp(-np.clip(theta, -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
+        odds[np.abs(theta) >= _LARGEST_LOG_ODDS] = np.nan
+        layout = self.layout
+
+        def move_chains(start: int, stop: int, group: int) -> None:
+            offsets = layout.offsets[start : stop + 1]
+            streams = self._streams[group, start:stop]
+            tally = None if before is None else before[group]
+            samplers.sweep(
+                theta, odds, layout.members, self.orders[group], offsets, streams, self.weights[start:stop], tally
+            )
+
+        calls = int(self.work / self.n_groups / _STEPS_A_CALL) + 1
+        for chosen in np.array_split(np.arange(len(layout)), min(calls, len(layout))):
+            self._each_group(functools.partial(move_chains, chosen[0], chosen[-1] + 1))

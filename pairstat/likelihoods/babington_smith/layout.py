@@ -15,7 +15,10 @@ def laplacian(weights: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class PairLayout:
-    """Which parameters there are. With no ``loadings``, each item has a free α."""
+    """Which parameters there are: the β, and then one γ for each pair (``first``, ``second``).
+
+    With no ``loadings``, each item has a free α, and β is α.
+    """
 
     n_items: int
     loadings: Floats | None
@@ -24,17 +27,25 @@ class PairLayout:
 
     @cached_property
     def n_linear(self) -> int:
+        """How many β there are."""
         return self.n_items if self.loadings is None else self.loadings.shape[1]
 
     @property
     def size(self) -> int:
+        """How many parameters there are."""
         return self.n_linear + len(self.first)
 
     @cached_property
-    def _flat(self) -> tuple[Ints, Ints]:
-        return self.first * self.n_items + self.second, self.second * self.n_items + self.first
+    def _cells(self) -> Ints:
+        """Where each γ stands in a flattened square matrix."""
+        return self.first * self.n_items + self.second
+
+    @cached_property
+    def _mirrored_cells(self) -> Ints:
+        return self.second * self.n_items + self.first
 
     def alpha(self, beta: Floats) -> Floats:
+        """The items' abilities."""
         return beta if self.loadings is None else self.loadings @ beta
 
     def by_item(self, values: Floats) -> Floats:
@@ -44,13 +55,15 @@ class PairLayout:
     def square(self, gamma: Floats) -> Floats:
         """One value a pair as an antisymmetric matrix."""
         matrix = np.zeros(self.n_items**2)
-        matrix[self._flat[0]], matrix[self._flat[1]] = gamma, -gamma
+        matrix[self._cells] = gamma
+        matrix[self._mirrored_cells] = -gamma
         return matrix.reshape(self.n_items, self.n_items)
 
     def theta(self, x: Floats) -> Floats:
+        """θ at the parameters x = (β, γ)."""
         alpha = self.alpha(x[: self.n_linear])
         return np.asarray(self.square(x[self.n_linear :]) + (alpha[:, None] - alpha))
 
     def pull_back(self, matrix: Floats) -> Floats:
-        """From an antisymmetric gradient in θ to the gradient in (β, γ)."""
-        return np.concatenate([self.by_item(matrix.sum(axis=1)), matrix.take(self._flat[0])])
+        """From an antisymmetric derivative in θ to the derivative in (β, γ)."""
+        return np.concatenate([self.by_item(matrix.sum(axis=1)), matrix.take(self._cells)])

@@ -17,6 +17,11 @@ from pairstat._threads import run_all, spans
 from pairstat._typing import Bools, Floats, Ints
 from pairstat.data.rankings import Rankings
 
+# A set's count is a sum of weights of both signs. Below this share of the largest weight, it has cancelled to zero.
+_CANCELLED = 1e-13
+# The rankings are cut into up to this many pieces for threads, and each piece fills a matrix of its own.
+_PIECES = 8
+
 
 def log_weights(theta: Floats) -> Floats:
     """What an ordering's log-weight gains when j comes before k."""
@@ -50,14 +55,17 @@ class Sets:
         return np.flatnonzero(np.bincount(self.members, minlength=1))
 
     def of(self, index: int) -> Ints:
+        """The members of one set."""
         return self.members[self.offsets[index] : self.offsets[index + 1]]
 
     def select(self, chosen: Bools | Ints) -> "Sets":
+        """Some of the sets, by a mask or by their numbers."""
         sizes = self.sizes[chosen]
         members = self.members[ranges(self.offsets[:-1][chosen], sizes)]
         return Sets(self.n_items, members, offsets_of(sizes), self.counts[chosen])
 
     def counted(self, counts: Floats) -> "Sets":
+        """The same sets with other counts."""
         return Sets(self.n_items, self.members, self.offsets, counts)
 
     def together(self) -> Floats:
@@ -68,65 +76,89 @@ class Sets:
 
 
 class Statistics:
-    """The distinct rankings, and for each the set on offer (-1) and the blocks whose order is unseen (+1)."""
+    """What the likelihood needs of some rankings, whatever their weights.
+
+    A ranking's probability is the weight of the pairs seen in order, times Z of each block whose order is unseen,
+    over Z of the set on offer. So its log has a term +log Z for each such block, and a term -log Z for the offer.
+
+    Attributes
+    ----------
+    distinct : The distinct rankings.
+    of_row : Which of them each row is.
+    sets : The distinct sets of all the terms, with counts of zero.
+    """
 
     def __init__(self, rankings: Rankings) -> None:
         self.distinct, self.of_row = rankings.distinct
-        data, size = self.distinct, len(rankings.items)
+        data = self.distinct
+        n_items = len(rankings.items)
+        n_rankings = len(data.weights)
         self._tied = data.tied.view(np.uint8)
-        count, lengths = len(data.weights), data.lengths()
-        if (lengths == size).all():
-            offered, offer_sizes, offer_of = np.arange(size), np.array([size]), np.zeros(count, dtype=np.int64)
+
+        lengths = data.lengths()
+        if (lengths == n_items).all():
+            offer_members = np.arange(n_items)
+            offer_sizes = np.array([n_items])
+            offer_of = np.zeros(n_rankings, dtype=np.int64)
         else:
-            offered, offer_sizes, offer_of = (
-                np.sort(data.owner() * size + data.entries) % size,
-                lengths,
-                np.arange(count),
-            )
-        starts = np.flatnonzero(~data.tied[:-1] & data.tied[1:])
-        block_sizes = np.flatnonzero(data.tied & ~np.append(data.tied[1:], False)) + 1 - starts
-        members = np.concatenate([offered, data.entries[ranges(starts, block_sizes)]]).astype(np.int32)
+            # One sort puts the members of every ranking in order.
+            offer_members = np.sort(data.owner() * n_items + data.entries) % n_items
+            offer_sizes = lengths
+            offer_of = np.arange(n_rankings)
+
+        # An entry is `tied` if it is level with the one before it.
+        is_next_tied = np.append(data.tied[1:], False)
+        block_starts = np.flatnonzero(~data.tied & is_next_tied)
+        block_sizes = np.flatnonzero(data.tied & ~is_next_tied) + 1 - block_starts
+        block_owners = np.searchsorted(data.offsets, block_starts, side="right") - 1
+
+        members = np.concatenate([offer_members, data.entries[ranges(block_starts, block_sizes)]]).astype(np.int32)
         offsets = offsets_of(np.concatenate([offer_sizes, block_sizes]))
         examples, numbered = number_rows(members, offsets)
-        self.sets = Sets(size, members, offsets, np.zeros(len(offsets) - 1)).select(examples)
-        self._rows = np.concatenate([np.arange(count), np.searchsorted(data.offsets, starts, side="right") - 1])
+        self.sets = Sets(n_items, members, offsets, np.zeros(len(offsets) - 1)).select(examples)
+
+        # The terms: first each ranking's offer, and then the blocks.
+        self._ranking_of = np.concatenate([np.arange(n_rankings), block_owners])
         self._set_of = np.concatenate([numbered[offer_of], numbered[len(offer_sizes) :]])
-        self._signs = np.concatenate([-np.ones(count), np.ones(len(starts))])
+        self._signs = np.concatenate([-np.ones(n_rankings), np.ones(len(block_starts))])
 
     @property
     def incidence(self) -> sparse.csr_array:
-        """Distinct rankings by sets."""
+        """The sign of each set's log Z (column) in each distinct ranking's log-probability (row)."""
         shape = (len(self.distinct.weights), len(self.sets))
-        return sparse.csr_array((self._signs, (self._rows, self._set_of)), shape=shape)
+        return sparse.csr_array((self._signs, (self._ranking_of, self._set_of)), shape=shape)
 
     def weights(self, by_row: Floats) -> Floats:
         """Each distinct ranking's weight."""
         return sums(self.of_row, by_row, len(self.distinct.weights))
 
     def counted_sets(self, weights: Floats) -> Sets:
-        """The sets whose counts do not vanish."""
-        counts = sums(self._set_of, self._signs * weights[self._rows], len(self.sets))
-        return self.sets.counted(counts).select((np.abs(counts) > 1e-13 * weights.max()) & (self.sets.sizes > 1))
+        """The sets whose counts do not vanish. A set of one item has log Z = 0, and is left out too."""
+        counts = sums(self._set_of, self._signs * weights[self._ranking_of], len(self.sets))
+        is_kept = (np.abs(counts) > _CANCELLED * weights.max()) & (self.sets.sizes > 1)
+        return self.sets.counted(counts).select(is_kept)
 
     def offered(self, weights: Floats) -> Bools:
         """Which pairs were ever on offer together."""
-        count = len(weights)
-        offers = self.sets.counted(sums(self._set_of[:count], weights, len(self.sets)))
+        offer_of = self._set_of[: len(weights)]
+        offers = self.sets.counted(sums(offer_of, weights, len(self.sets)))
         return offers.together() > 0
 
     def before(self, weights: Floats) -> Floats:
         """How often j was seen before k."""
-        data, size = self.distinct, self.sets.n_items
+        data = self.distinct
+        n_items = self.sets.n_items
         work = float(np.square(data.lengths()).sum()) / 2
 
-        def part(rows: slice) -> Floats:
+        def count_piece(rows: slice) -> Floats:
             offsets = data.offsets[rows.start : rows.stop + 1]
-            return orderings.precedence(data.entries, self._tied, offsets, weights[rows], size)
+            return orderings.precedence(data.entries, self._tied, offsets, weights[rows], n_items)
 
-        return np.asarray(sum(run_all(part, spans(len(weights), work - 8 * size**2), work)))
+        pieces = spans(len(weights), work - _PIECES * n_items**2, _PIECES)
+        return np.asarray(sum(run_all(count_piece, pieces, work)))
 
     def log_probabilities(self, theta: Floats, log_z: Floats) -> Floats:
         """Of each distinct ranking, given every set's log Z."""
         data = self.distinct
         seen = orderings.energies(data.entries, self._tied, data.offsets, log_weights(theta))
-        return seen + sums(self._rows, self._signs * log_z[self._set_of], len(seen))
+        return seen + sums(self._ranking_of, self._signs * log_z[self._set_of], len(seen))

@@ -1,8 +1,8 @@
-"""Sums by group, and runs of different lengths in one flat array."""
+"""Sums by group, runs of different lengths in one flat array, and seeds."""
 
 import numpy as np
 
-from pairstat._typing import Bools, Floats, Ints
+from pairstat._typing import Bools, Floats, Ints, Seed
 
 
 def sums(codes: Ints, values: Floats | Ints | Bools, size: int = 0) -> Floats:
@@ -21,3 +21,10 @@ def ranges(starts: Ints, lengths: Ints) -> Ints:
     # Each run is a stretch of 0, 1, 2, ..., moved from its place in the result to its own start.
     shifts = starts - offsets_of(lengths)[:-1]
     return np.arange(lengths.sum()) + np.repeat(shifts, lengths)
+
+
+def seed_of(rng: Seed) -> int:
+    """One integer from which every random part of a fit or a distribution derives its own stream."""
+    if isinstance(rng, int | np.integer):
+        return int(rng)
+    return int(np.random.default_rng(rng).integers(2**63))

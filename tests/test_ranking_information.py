@@ -109,7 +109,10 @@ def test_where_products_underflow(kind):
         (18, "complete", "abilities", 0),
     ],
 )
-def test_large_tables_match_differences_of_the_score(size, kind, name, cycle):
+def test_large_tables_match_differences_of_the_score(size, kind, name, cycle, monkeypatch):
+    if cycle == 0:
+        # The slow table on logarithms would hide a fault in the fast one.
+        monkeypatch.delattr("pairstat.likelihoods.babington_smith.exact.LogTable")
     rng = np.random.default_rng(size)
     rankings = simulate.rankings(kind, size, 20, 6)[0]
     layout = layout_of(name, size)
@@ -123,6 +126,18 @@ def test_large_tables_match_differences_of_the_score(size, kind, name, cycle):
     change = likelihood.exact_part(theta - step)[1] - likelihood.exact_part(theta + step)[1]
     expected = layout.pull_back(change) / 2e-5
     assert_allclose(information_of(rankings, layout, theta) @ direction, expected, atol=1e-6 * np.abs(expected).max())
+
+
+def test_some_small_sets_underflow():
+    rng = np.random.default_rng(13)
+    theta = simulate.antisymmetric(16, 1.0, rng)
+    for j, k in [(0, 1), (1, 2), (2, 0)]:
+        theta[j, k] += 800
+        theta[k, j] -= 800
+    orderings = [[0, 1, 2, 9], [3, 4, 5, 6], [2, 1, 0, 15], [7, 8, 0, 1], [10, 11], [12, 13, 14], [1, 0, 2]]
+    rankings = ps.Rankings.from_orderings(orderings, items=range(16), unranked="absent")
+    layout = layout_of("some pairs", 16)
+    assert_allclose(information_of(rankings, layout, theta), brute_information(rankings, layout, theta), atol=1e-9)
 
 
 def nearly_unanimous(size, copies):

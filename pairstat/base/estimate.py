@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pairstat._arrays import seed_of
 from pairstat._typing import Floats, Seed
 from pairstat.errors import listing
 
@@ -67,8 +68,3 @@ def check_penalty(name: str, value: Any, rules: tuple[str, ...] = RULES) -> Any:
     if name == "ridge" and np.isinf(float(value)):
         raise ValueError("ridge must be finite.")
     return float(value)
-
-
-def seed_of(rng: Seed) -> int:
-    """One integer from which every random part of a fit derives its own stream."""
-    return int(rng) if isinstance(rng, int | np.integer) else int(np.random.default_rng(rng).integers(2**63))

@@ -10,7 +10,7 @@ from pairstat import limits
 from pairstat._typing import Floats, Ints
 from pairstat.data.rankings import Rankings
 from pairstat.likelihoods.choices import Choices
-from pairstat.ranking.distribution import OrderingDistribution
+from pairstat.ranking.ordering_distribution import OrderingDistribution
 
 # By the log-time x, an item has arrived with probability 1 - exp(-exp(ability + x)). Where ability + x is below
 # the first of these it has not, and above the second it has, but for a chance under 1e-39.
@@ -31,21 +31,21 @@ class PlackettLuceDistribution(OrderingDistribution):
         self.items = items
         self._abilities = abilities
 
-    def _among(self, at: Ints) -> Self:
+    def among(self, at: Ints) -> Self:
         return type(self)(self.items[at], self._abilities[at])
 
-    def _logpmf(self, rankings: Rankings) -> Floats:
+    def log_probabilities(self, rankings: Rankings) -> Floats:
         distinct, of_row = rankings.distinct
         return Choices(distinct).at(self._abilities, distinct.weights).log_probabilities[of_row]
 
-    def _pair_probabilities(self) -> Floats:
+    def pair_matrix(self) -> Floats:
         return np.asarray(special.expit(self._abilities[:, None] - self._abilities))
 
-    def _draw(self, count: int, rng: np.random.Generator) -> Ints:
+    def draw(self, count: int, rng: np.random.Generator) -> Ints:
         # Minus the log of an exponential time is the ability plus a standard Gumbel variable.
         return np.argsort(-(self._abilities + rng.gumbel(size=(count, len(self.items)))), axis=1)
 
-    def _rank_probabilities(self) -> Floats:
+    def rank_matrix(self) -> Floats:
         remedy = "Choose some with items=."
         limits.require(len(self.items), limits.LUCE_FIELD, "items for Plackett-Luce rank probabilities", remedy)
         order = np.argsort(-self._abilities)

@@ -15,14 +15,14 @@ from pairstat.base.inference import Scores
 from pairstat.data.rankings import Rankings
 from pairstat.errors import NoFiniteEstimateError, listing
 from pairstat.formula.design import Design
-from pairstat.likelihoods.babington_smith.chains import Chains
+from pairstat.likelihoods.babington_smith.chains import GROUPS, Chains
 from pairstat.likelihoods.babington_smith.mallows_math import (
     best_ordering,
     mallows_moments,
     mallows_theta,
     matching_concentration,
 )
-from pairstat.likelihoods.babington_smith.sets import Statistics
+from pairstat.likelihoods.babington_smith.sets import Sets, Statistics
 from pairstat.ranking.distribution import RankingDistribution
 from pairstat.ranking.family_results import ThetaResults
 from pairstat.ranking.model import RankingModel
@@ -34,18 +34,18 @@ class MallowsDistribution(RankingDistribution):
 
     def mode(self) -> list[Label]:
         """The centre, best first."""
-        return list(self.items[np.argsort(-self._theta.sum(axis=1), kind="stable")].tolist())
+        return list(self.items[np.argsort(-self.theta_array.sum(axis=1), kind="stable")].tolist())
 
-    def _log_z(self, statistics: Statistics) -> Floats:
-        return np.asarray(mallows_moments(self._theta.max(), len(self.items))[0][statistics.sets.sizes])
+    def log_z(self, statistics: Statistics) -> Floats:
+        return np.asarray(mallows_moments(self.theta_array.max(), len(self.items))[0][statistics.sets.sizes])
 
-    def _settled(self, count: int, rng: np.random.Generator) -> Chains:
-        chains = Chains(self._whole, count, rng)
-        chains.restart(-self._theta.sum(axis=1), self._theta.max())
+    def settled_chains(self, count: int, rng: np.random.Generator) -> Chains:
+        chains = Chains(Sets.whole(len(self.items)), count, rng)
+        chains.restart(-self.theta_array.sum(axis=1), self.theta_array.max())
         return chains
 
-    def _draw(self, count: int, rng: np.random.Generator) -> Ints:
-        return self._settled(count + 8, rng).orders.reshape(-1, len(self.items))[:count]
+    def draw(self, count: int, rng: np.random.Generator) -> Ints:
+        return self.settled_chains(count + GROUPS, rng).orders.reshape(-1, len(self.items))[:count]
 
 
 class MallowsResults(ThetaResults):

@@ -12,8 +12,8 @@ from pairstat.base.abilities import AbilityResults
 from pairstat.base.inference import LikelihoodResults
 from pairstat.data.rankings import Rankings
 from pairstat.formula.terms import ItemTable, Terms
-from pairstat.ranking.distribution import OrderingDistribution
 from pairstat.ranking.model import RankingModel
+from pairstat.ranking.ordering_distribution import OrderingDistribution
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,7 +45,7 @@ class RankingResults(LikelihoodResults):
         """``log_loss`` per ranking; and for complete rankings, the model's ``kl`` and ``tv`` from their shares."""
         distinct = self._held_out(held_out).distinct[0]
         distinct = distinct.select(distinct.weights > 0)
-        share, logs = distinct.weights / distinct.nobs, self.distribution._logpmf(distinct)
+        share, logs = distinct.weights / distinct.nobs, self.distribution.log_probabilities(distinct)
         scores = {"log_loss": -share @ logs}
         if distinct.complete().all():
             # The orderings that were never seen differ from their share, zero, by all their probability.

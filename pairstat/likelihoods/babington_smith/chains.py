@@ -19,7 +19,7 @@ Answer = TypeVar("Answer")
 # A chain that still remembers this much of where it was has not mixed.
 MIXED = 0.2
 # Every set has a chain in every group. So there are fewer groups where that alone would be over twice the chains asked.
-_GROUPS = 8
+GROUPS = 8
 _FEWER_GROUPS = 4
 # A kernel call does at most this many steps, so that Ctrl-C is answered between calls.
 _STEPS_A_CALL = 5e7
@@ -53,7 +53,7 @@ class Chains:
 
     def __init__(self, sets: Sets, count: float, rng: np.random.Generator) -> None:
         self.sets = sets
-        self.n_groups = _GROUPS if _GROUPS * len(sets) <= 2 * count else _FEWER_GROUPS
+        self.n_groups = GROUPS if GROUPS * len(sets) <= 2 * count else _FEWER_GROUPS
         shares = np.abs(sets.counts) / np.abs(sets.counts).sum()
         self._copies = np.maximum(np.rint(shares * count / self.n_groups), 1).astype(np.int64)
         n_entries = self.n_groups * int(sets.sizes @ self._copies)

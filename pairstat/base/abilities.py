@@ -11,10 +11,10 @@ from pairstat._caching import cached_property
 from pairstat._threads import serial_blas
 from pairstat._typing import Floats, Ints, Label
 from pairstat.base.inference import LikelihoodResults
+from pairstat.base.terms import ItemTable, Terms
 from pairstat.data import labels
 from pairstat.errors import check_choice
 from pairstat.formula.design import Design
-from pairstat.formula.terms import ItemTable, Terms
 from pairstat.inference import contrasts
 from pairstat.inference.quasi_variances import quasi_variances, worst_errors
 from pairstat.summary import Table

@@ -6,8 +6,8 @@ from pairstat._solvers.curvature import Curvature
 from pairstat._solvers.factor import null_vector
 from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Floats
+from pairstat.base.terms import Terms
 from pairstat.errors import NoFiniteEstimateError, listing
-from pairstat.formula.terms import Terms
 
 
 def require_identified(terms: Terms, gram: Curvature, held: Floats) -> None:

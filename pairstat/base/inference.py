@@ -16,11 +16,11 @@ from pairstat._typing import Floats, Ints, Seed
 from pairstat.base.bootstrap import BootstrapResults
 from pairstat.base.compare import require_comparable
 from pairstat.base.estimate import Estimate
+from pairstat.base.expressions import linear_constraints
 from pairstat.base.model import LikelihoodModel
 from pairstat.base.results import Results
 from pairstat.errors import NoFiniteEstimateError, check_choice
 from pairstat.formula.design import Design
-from pairstat.formula.expressions import linear_constraints
 from pairstat.inference import hypotheses
 from pairstat.inference.hypotheses import ContrastResults, WaldTest
 from pairstat.inference.profile import profile_intervals

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pairstat._typing import Bools, Ints, Label
+from pairstat.base.expressions import ITEM, Expression, Parsed, Scope, call_arguments, names_in
+from pairstat.base.terms import ItemTable, Terms, item_variables
 from pairstat.data import labels, outcomes
 from pairstat.data.columns import column, has_column, is_missing
 from pairstat.data.comparisons import Comparisons, check_pair, first_won, read_contests
@@ -15,9 +17,7 @@ from pairstat.data.outcomes import Outcomes, Sides
 from pairstat.data.tables import as_frame
 from pairstat.errors import listing
 from pairstat.formula.design import Design
-from pairstat.formula.expressions import ITEM, Expression, Parsed, Scope, call_arguments, names_in
 from pairstat.formula.rows import LARGEST, evaluate, outside_subset, refuse_clashes
-from pairstat.formula.terms import ItemTable, Terms, item_variables
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 
 from pairstat._typing import Label
+from pairstat.base.expressions import ITEM, Parsed, Scope, names_in
+from pairstat.base.terms import ItemTable, Terms, item_variables
 from pairstat.data import labels
 from pairstat.data.columns import column, has_column
 from pairstat.data.long_form import read_long
 from pairstat.data.rankings import Rankings
 from pairstat.data.tables import as_frame
 from pairstat.errors import listing
-from pairstat.formula.expressions import ITEM, Parsed, Scope, names_in
 from pairstat.formula.rows import LARGEST, evaluate, outside_subset, refuse_clashes
-from pairstat.formula.terms import ItemTable, Terms, item_variables
 
 
 def learn(

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pairstat._typing import Bools
+from pairstat.base.expressions import ITEM, Expression, Parsed, Scope
 from pairstat.data.columns import column, has_column, numbers, per_row
 from pairstat.errors import listing
-from pairstat.formula.expressions import ITEM, Expression, Parsed, Scope
 
 LARGEST = "largest_component"
 

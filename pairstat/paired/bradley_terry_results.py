@@ -106,7 +106,7 @@ class BradleyTerryResults(PairedResults, AbilityResults):
     def _chained(self, design: Design, slopes: Floats) -> Design:
         """Derivatives in the parameters, from those in the margin and the tie parameter."""
         scaled = design.scaled(slopes[0])
-        return scaled.widened(slopes[1]) if self.model._family.models_ties else scaled
+        return scaled.widened(slopes[1][:, None]) if self.model._family.models_ties else scaled
 
     def _scores(self) -> Scores:
         (contests, of_cell, share), model = self.model._layout, self.model

@@ -16,15 +16,15 @@ from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Floats, Ints, Label
 from pairstat.base.estimate import Settings
 from pairstat.base.existence import require_identified, ridge_on
+from pairstat.base.expressions import Scope, parse
 from pairstat.base.model import Model, ResultsT
+from pairstat.base.terms import Terms
 from pairstat.data.comparisons import Comparisons
 from pairstat.data.graph import require_chains_of_wins
 from pairstat.errors import NoFiniteEstimateError
 from pairstat.formula.design import Design
-from pairstat.formula.expressions import Scope, parse
 from pairstat.formula.paired_formula import PairedFormula, check_sided
 from pairstat.formula.rows import code_in
-from pairstat.formula.terms import Terms
 from pairstat.paired.family import ContestCurvature, Family
 
 

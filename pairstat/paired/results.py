@@ -12,13 +12,13 @@ from pairstat._arrays import sums
 from pairstat._caching import cached_property
 from pairstat._typing import Bools, Floats, Ints, Seed
 from pairstat.base.results import Results
+from pairstat.base.terms import ItemTable, Terms
 from pairstat.data import labels
 from pairstat.data.columns import has_column
 from pairstat.data.comparisons import Comparisons, read_contests
 from pairstat.data.tables import as_frame
 from pairstat.errors import check_choice, listing
 from pairstat.formula.paired_formula import lacking
-from pairstat.formula.terms import ItemTable, Terms
 from pairstat.paired.model import Contests, PairedModel, tallied
 from pairstat.summary import format_value
 

@@ -9,14 +9,14 @@ from pairstat._caching import cached_property
 from pairstat._solvers.curvature import DenseCurvature
 from pairstat._typing import Floats, Ints, Label
 from pairstat.base.existence import require_identified, separation
+from pairstat.base.expressions import Scope, parse
 from pairstat.base.model import LikelihoodModel, ResultsT
+from pairstat.base.terms import ItemTable, Terms
 from pairstat.data import labels
 from pairstat.data.graph import require_chains_of_wins
 from pairstat.data.rankings import Rankings
 from pairstat.formula import ranking_formula
-from pairstat.formula.expressions import Scope, parse
 from pairstat.formula.rows import code_in
-from pairstat.formula.terms import ItemTable, Terms
 
 
 class RankingModel(LikelihoodModel[ResultsT]):

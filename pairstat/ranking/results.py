@@ -10,8 +10,8 @@ from pairstat._arrays import sums
 from pairstat._typing import Seed
 from pairstat.base.abilities import AbilityResults
 from pairstat.base.inference import LikelihoodResults
+from pairstat.base.terms import ItemTable, Terms
 from pairstat.data.rankings import Rankings
-from pairstat.formula.terms import ItemTable, Terms
 from pairstat.ranking.model import RankingModel
 from pairstat.ranking.ordering_distribution import OrderingDistribution
 

@@ -15,9 +15,9 @@ from pairstat._threads import serial_blas
 from pairstat._typing import Floats, Ints
 from pairstat.base.abilities import AbilityResults
 from pairstat.base.estimate import Estimate
+from pairstat.base.terms import ItemTable, Terms
 from pairstat.data import labels
 from pairstat.errors import check_count
-from pairstat.formula.terms import ItemTable, Terms
 from pairstat.paired.low_rank.freedom import effective_df
 from pairstat.paired.low_rank.matchups import Matchups, turn
 from pairstat.paired.low_rank.model import LowRankModel

@@ -11,12 +11,12 @@ import pandas as pd
 from pairstat import limits
 from pairstat._threads import run_all
 from pairstat._typing import Bools, Floats, Ints
+from pairstat.base.expressions import ITEM, Factor, Scope
 from pairstat.data import labels
 from pairstat.data.columns import column, is_missing
 from pairstat.data.tables import as_frame
 from pairstat.errors import listing
 from pairstat.formula.design import Design
-from pairstat.formula.expressions import ITEM, Factor, Scope
 
 
 class ItemTable:

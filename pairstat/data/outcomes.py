@@ -80,7 +80,7 @@ def _by_label(values: list[Label], codes: Ints, sides: Sides, words: dict[Label,
     return np.where(np.isnan(named), worded, named)
 
 
-def from_column(outcome: pd.Series, name: str, sides: Sides, codes: Mapping[Any, float] | None) -> Outcomes:
+def from_column(outcome: pd.Series, name: str, sides: Sides, codes: Mapping[Any, Any] | None) -> Outcomes:
     """The one reading that fits the whole column."""
     given = _check_codes({} if codes is None else codes)
     positions, values = labels.distinct(outcome)

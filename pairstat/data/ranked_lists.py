@@ -153,7 +153,7 @@ class RankedLists(Observations):
         full = self.completed()
         # The lowest bit of a key tells a tie from a strict order of the same items.
         examples, numbered = number_rows(2 * full.entries + full.tied, full.offsets)
-        return full.select(examples).reweighted(sums(numbered, self.weights)), numbered
+        return full.select(examples).reweighted(sums(numbered, self.weights)).keeping([]), numbered
 
     def aligned(self, items: pd.Index) -> Self:
         """The same rankings, numbered by another index of items that includes theirs."""

@@ -1,0 +1,61 @@
+"""The Plackett-Luce likelihood (Luce, 1959; Plackett, 1975)."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from pairstat._arrays import sums
+from pairstat._caching import cached_property
+from pairstat._typing import Floats, Ints
+from pairstat.data.rankings import Rankings
+from pairstat.formula.design import Design
+from pairstat.likelihoods.base import Derivatives, Scores
+from pairstat.likelihoods.choices import Choices
+from pairstat.likelihoods.information import ItemInformation
+from pairstat.likelihoods.orders import RankingLikelihood
+
+
+@dataclass(frozen=True, eq=False)
+class PlackettLuceLikelihood(RankingLikelihood):
+    """Each place goes to one of the items left, with probability proportional to exp(η).
+
+    ``choices`` holds the distinct rankings, and ``of_cell`` says which of them each cell is.
+    """
+
+    choices: Choices
+    of_cell: Ints
+    weights: Floats
+
+    @classmethod
+    def of(cls, rankings: Rankings) -> Self:
+        distinct, of_cell = rankings.distinct
+        return cls(Choices(distinct), of_cell, rankings.weights)
+
+    @cached_property
+    def _counts(self) -> Floats:
+        """The weight of each distinct ranking."""
+        return sums(self.of_cell, self.weights, len(self.choices.rankings.weights))
+
+    def reweighted(self, weights: Floats) -> Self:
+        return replace(self, weights=weights)
+
+    def derivatives(self, eta: Floats, own: Floats) -> Derivatives:
+        found = self.choices.at(eta, self._counts)
+        return Derivatives(
+            float(self._counts @ found.log_probabilities), found.score, ItemInformation(found.information)
+        )
+
+    def scores(self, eta: Floats, own: Floats, design: Design) -> Scores:
+        rankings = self.choices.rankings
+        by_entry = self.choices.at(eta, self._counts).entry_scores
+        by_item = sparse.csr_array((by_entry, rankings.entries, rankings.offsets), (len(rankings.weights), len(eta)))
+        return Scores(Design.of_sparse(by_item if design.is_identity else by_item @ design.to_sparse()), self.of_cell)
+
+    def seen_before(self) -> tuple[Ints, Ints]:
+        return self.choices.rankings.reweighted(self._counts).edges(ties=False)
+
+    def collapsed(self, design: Design) -> tuple[Self, Design]:
+        seen = np.flatnonzero(self._counts)
+        return replace(self, of_cell=seen, weights=self._counts[seen]), design

@@ -28,6 +28,10 @@ class NoFiniteEstimateError(ValueError):
         self.facts = facts or {}
 
 
+class NoInferenceError(ValueError):
+    """Standard errors would not be valid for this fit."""
+
+
 class ConvergenceWarning(UserWarning):
     """A fit stopped short of its optimum."""
 

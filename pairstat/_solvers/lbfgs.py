@@ -11,16 +11,23 @@ Preconditioner = Callable[[Floats], Floats]
 
 
 def lbfgs(
-    function: Smooth, preconditioner_at: Callable[[Floats], Preconditioner], x: Floats, tolerance: float, most: int
+    function: Smooth,
+    preconditioner_at: Callable[[Floats], Preconditioner],
+    x: Floats,
+    tolerance: float,
+    most: int,
+    *,
+    floor: float = 0.0,
 ) -> Point:
-    """Minimise until the gradient, measured by the preconditioner, promises less than ``tolerance`` of the value."""
+    """Minimise until the gradient, measured by the preconditioner, promises less than ``tolerance`` of the value,
+    or less than ``floor``."""
     secants, scale = Secants(max(5, min(30, 200_000 // len(x))), len(x)), 0.5
     value, gradient = function(x)
     for iteration in range(most):
         tick()
         if iteration in (0, 3) or iteration % 12 == 11:
             precondition = preconditioner_at(x)
-        if gradient @ precondition(gradient) <= tolerance * abs(value):
+        if gradient @ precondition(gradient) <= max(tolerance * abs(value), floor):
             return Point(x, value, gradient, True, iteration)
         retreat = gradient.copy()
         secants.first_loop(retreat)

@@ -1,0 +1,1 @@
+"""Finding estimates: the linear problem, its existence, paths of penalties, folds and resamples."""

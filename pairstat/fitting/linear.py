@@ -1,0 +1,258 @@
+"""The linear problem: a likelihood of η = Xβ, with priors on blocks of β."""
+
+from dataclasses import dataclass, replace
+from typing import Generic, Self, TypeVar
+
+import numpy as np
+
+from pairstat import limits
+from pairstat._arrays import sums
+from pairstat._caching import cached_property
+from pairstat._solvers.curvature import Curvature
+from pairstat._solvers.newton import NewtonResult, newton
+from pairstat._solvers.subspace import Subspace
+from pairstat._typing import Floats
+from pairstat.errors import NoFiniteEstimateError, listing
+from pairstat.fitting import existence
+from pairstat.fitting.chains_of_wins import Remedies, require_chains_of_wins, ridge_remedy
+from pairstat.fitting.conditioning import Coordinates, conditioned
+from pairstat.fitting.information import PenalizedInformation
+from pairstat.fitting.penalties import Penalties
+from pairstat.fitting.problem import Estimate, Problem
+from pairstat.fitting.quasi_newton import quasi_newton
+from pairstat.formula.design import Design
+from pairstat.formula.formula import Formula
+from pairstat.formula.parsing import ITEM
+from pairstat.likelihoods.base import Likelihood, Scores
+from pairstat.priors import Normal, precision_of
+
+# With this many rows, and this many a coefficient, one row in 17 says nearly all that the whole does.
+_ROWS_TO_THIN = 100_000
+_ROWS_A_COEFFICIENT_TO_THIN = 2_000
+_THINNING = 17
+# The ridge, in observations, that keeps a fit to the thinned rows finite.
+_THINNED_RIDGE = 0.01
+
+
+LikelihoodT = TypeVar("LikelihoodT", bound=Likelihood)
+
+
+@dataclass(frozen=True, eq=False)
+class LinearProblem(Problem, Generic[LikelihoodT]):
+    """Maximise loglike(Xβ, own) - ½ βᵀQβ, where each run of coefficients by item sums to zero.
+
+    The parameters are β followed by the likelihood's own. Build it with `linear_problem`.
+
+    Attributes
+    ----------
+    design : Design
+        X in the working ``coordinates``. Vectors called x are in those too.
+    space : Subspace
+        The x that meet the constraints.
+    raw_design : Design
+        X as the formula gave it, by which errors judge which parameters to name.
+    """
+
+    likelihood: LikelihoodT
+    formula: Formula
+    design: Design
+    coordinates: Coordinates
+    space: Subspace
+    raw_design: Design
+    remedies: Remedies
+
+    @property
+    def weights(self) -> Floats:
+        return self.likelihood.weights
+
+    @property
+    def n_items(self) -> int:
+        return len(self.formula.items)
+
+    @property
+    def has_ridge(self) -> bool:
+        return self.formula.free is not None
+
+    def names(self, size: int = 0) -> list[str]:
+        return self.formula.names() + self.likelihood.own_names
+
+    def reweighted(self, weights: Floats) -> Self:
+        return replace(self, likelihood=self.likelihood.reweighted(weights))
+
+    def collapsed(self) -> Self:
+        likelihood, design = self.likelihood.collapsed(self.design)
+        return replace(self, likelihood=likelihood, design=design)
+
+    def predictor(self, x: Floats) -> tuple[Floats, Floats]:
+        """η, and the likelihood's own parameters."""
+        return self.design @ x[: self.design.size], x[self.design.size :]
+
+    def derivatives(self, x: Floats) -> tuple[float, Floats, Curvature]:
+        """The log-likelihood, its score Xᵀ(∂ loglike / ∂η), and its information XᵀWX."""
+        found = self.likelihood.derivatives(*self.predictor(x))
+        return found.loglike, self._score(found.score, found.own_score), found.information.pulled_back(self.design)
+
+    def loglike_and_score(self, params: Floats) -> tuple[float, Floats]:
+        loglike, score = self._loglike_and_score(self.coordinates.working(params))
+        return loglike, self.coordinates.score_of_params(score)
+
+    def hessian(self, params: Floats) -> Floats:
+        """The second derivatives of the log-likelihood."""
+        limits.require(len(params), limits.DENSE_PARAMS, "parameters for a Hessian")
+        information = self.derivatives(self.coordinates.working(params))[2].dense()
+        return -self.coordinates.information_of_params(information)
+
+    def precision(self, ridge: float) -> Floats:
+        """The diagonal of Q."""
+        if ridge == 0:
+            return self._idle_precision
+        if self.formula.free is None:
+            raise ValueError("The ridge shrinks free abilities, but the formula has no 'item' term.")
+        return self._idle_precision + precision_of([Normal(self.formula.free, ridge)], self.space.size)
+
+    def solve(self, penalties: Penalties, start: Floats | None = None, *, rough: bool = False) -> Estimate:
+        precision = self.precision(penalties.ridge)
+        self.require_estimate(penalties.ridge)
+        found = self.maximise(precision, None if start is None else self.coordinates.working(start))
+        if found.escape is not None:
+            raise self._separation(found.escape, penalties.ridge)
+        return Estimate(self.coordinates.params(found.x), penalties, found.value, found.converged, found.iterations)
+
+    def maximise(self, precision: Floats, start: Floats | None) -> NewtonResult:
+        """Newton's method on the penalised likelihood, in working coordinates."""
+        own_start = self.likelihood.own_start()
+        if start is None:
+            start = np.concatenate([np.zeros(self.design.size), own_start])
+            if self._thinned is not None:
+                # The first steps are taken on a few of the rows.
+                start = self._thinned.maximise(precision / _THINNING + _THINNED_RIDGE * self._unit, start).x
+
+        # Only Newton's method can tell a maximum from an escape. For free abilities, chains of wins rule escapes out.
+        guess = self.likelihood.rough_information() if self.formula.is_plain else None
+        if guess is not None:
+            curvature = guess.pulled_back(self.design)
+            found = quasi_newton(self._loglike_and_score, curvature, start, precision, self.space, self._unit)
+            if found.converged:
+                return found
+            start = found.x
+
+        def escapes(step: Floats) -> bool:
+            # A prior stops whatever it holds.
+            return existence.is_escape(self.likelihood.inequalities(self.design), np.where(precision > 0, 0.0, step))
+
+        return newton(
+            self.derivatives, start, precision, self.space, unit=self._unit, movement=self._movement, escapes=escapes
+        )
+
+    def require_estimate(self, ridge: float) -> None:
+        """Raise if it is plain, before any fit, that there is no estimate. Only a fit shows separation."""
+        record = self.likelihood.record() if ridge == 0 and self.has_ridge else None
+        if record is not None:
+            require_chains_of_wins(self.formula.items, record, self.remedies, self.nobs)
+        self.require_identified()
+
+    def require_identified(self) -> None:
+        """Raise if some terms determine another."""
+        if self._why_not_identified is not None:
+            raise self._why_not_identified
+
+    def information(self, estimate: Estimate) -> PenalizedInformation:
+        information = self.likelihood.information(*self.predictor(self.coordinates.working(estimate.params)))
+        precision = self.precision(estimate.penalties.ridge)
+        basis = self.coordinates.padded_basis(self.space.size)
+        return PenalizedInformation(information.pulled_back(self.design), precision, self.space, basis)
+
+    def information_is_quick(self, estimate: Estimate) -> bool:
+        return self.likelihood.information_is_quick(self.design)
+
+    def df(self, estimate: Estimate) -> float:
+        is_flat = not self.precision(estimate.penalties.ridge).any()
+        return self.space.dimension if is_flat else super().df(estimate)
+
+    def scores(self, estimate: Estimate) -> Scores:
+        return self.likelihood.scores(*self.predictor(self.coordinates.working(estimate.params)), self.design)
+
+    def _score(self, in_eta: Floats, in_own: Floats) -> Floats:
+        score = self.design.transpose_times(in_eta)
+        return np.concatenate([score, in_own]) if len(in_own) else score
+
+    def _loglike_and_score(self, x: Floats) -> tuple[float, Floats]:
+        found = self.likelihood.derivatives(*self.predictor(x))
+        return found.loglike, self._score(found.score, found.own_score)
+
+    def _movement(self, x: Floats, step: Floats) -> float:
+        """How far a step moves η and the likelihood's own parameters, as a share of 1 + their size."""
+        if self.formula.is_plain:
+            return 2 * float(np.abs(step).max())
+        now = np.concatenate(self.predictor(x))
+        change = np.concatenate(self.predictor(step))
+        return float(np.max(np.abs(change) / (1 + np.abs(now))))
+
+    @cached_property
+    def _unit(self) -> float:
+        """The weight of the lightest observation, which sets the scale of a negligible gain in log-likelihood."""
+        return float(self.weights.min(initial=1.0, where=self.weights > 0))
+
+    @cached_property
+    def _thinned(self) -> Self | None:
+        """The problem of a few of the rows, where there are very many."""
+        if len(self.design) < max(_ROWS_TO_THIN, _ROWS_A_COEFFICIENT_TO_THIN * self.design.size):
+            return None
+        rows = np.arange(0, len(self.design), _THINNING)
+        likelihood = self.likelihood.thinned(rows)
+        return None if likelihood is None else replace(self, likelihood=likelihood, design=self.design[rows])
+
+    @cached_property
+    def _idle_precision(self) -> Floats:
+        """A fold or a resample may leave an item without data. A prior holds its effects at zero, the average."""
+        effects = [run for run in self.formula.centred if run != self.formula.free]
+        record = self.likelihood.record() if effects else None
+        if record is None:
+            return np.zeros(self.space.size)
+        games = record.counts.sum(axis=0)
+        idle = np.flatnonzero(sums(record.first, games, self.n_items) + sums(record.second, games, self.n_items) == 0)
+        return precision_of([Normal(run.start + idle, self.nobs / self.n_items) for run in effects], self.space.size)
+
+    @cached_property
+    def _why_not_identified(self) -> NoFiniteEstimateError | None:
+        if self.formula.is_plain:
+            return None
+        # What a few of the rows identify, all of them do.
+        for problem in (self._thinned, self):
+            if problem is not None:
+                inequalities = problem.likelihood.inequalities(problem.design)
+                space = Subspace.centring(inequalities.rows.size, self.formula.centred)
+                direction = existence.null_direction(inequalities, self._idle_precision, space)
+                if direction is None:
+                    return None
+        assert direction is not None
+        sizes = existence.column_sizes(self.formula, self.raw_design, len(direction))
+        return existence.not_identified(self.formula, self.coordinates.params(direction), sizes)
+
+    def _separation(self, escape: Floats, ridge: float) -> NoFiniteEstimateError:
+        sizes = existence.column_sizes(self.formula, self.raw_design, len(escape))
+        growing = existence.escaping(self.formula, self.coordinates.params(escape), sizes)
+        spans = self.formula.spans
+        terms = [name for name, span in spans.items() if any(span.start <= at < span.stop for at in growing)]
+
+        offers = []
+        if set(terms) - {ITEM}:
+            offers.append(f"drop {listing(term for term in terms if term != ITEM)}")
+        names = self.names()
+        if "tie" in self.likelihood.own_names and names.index("tie") in growing:
+            offers.append("use ties='half'")
+        if self.remedies.has_firth:
+            offers.append("use fit(firth=True)")
+        if ridge == 0 and ITEM in terms and self.maximise(self.precision(1.0), None).escape is None:
+            offers.append(f"use {ridge_remedy(self.nobs)}")
+        remedy = f"To have an estimate, {', or '.join(offers)}." if offers else ""
+        return existence.separation([names[at] for at in growing], remedy)
+
+
+def linear_problem(
+    likelihood: LikelihoodT, formula: Formula, design: Design, remedies: Remedies | None = None
+) -> LinearProblem[LikelihoodT]:
+    """``design`` has one row for each entry of the likelihood's η."""
+    working, coordinates = conditioned(formula, design)
+    space = Subspace.centring(formula.size + len(likelihood.own_names), formula.centred)
+    return LinearProblem(likelihood, formula, working, coordinates, space, design, remedies or Remedies())

@@ -1,0 +1,1 @@
+"""What users get from a fit: results, paths, resamples, forecasts and their tables."""

@@ -1,0 +1,370 @@
+"""What every fit returns. The work is done in ``pairstat.inference``; this gives it statsmodels' names and labels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+
+from pairstat._caching import cached_property, without_caches
+from pairstat._progress import progress_bar
+from pairstat._typing import Floats, Label, Labels, PerRow, Seed, Table
+from pairstat.errors import ConvergenceWarning, warn
+from pairstat.fitting.problem import Fit
+from pairstat.formula.design import Design
+from pairstat.formula.parsing import Hypotheses, linear_constraints
+from pairstat.formula.sources import ItemTable
+from pairstat.inference import hypotheses, nesting
+from pairstat.inference.abilities import Abilities
+from pairstat.inference.hypotheses import ContrastResults, WaldTest
+from pairstat.inference.uncertainty import Uncertainty
+from pairstat.results.bootstrap import BootstrapResults, Statistic, bootstrap
+from pairstat.results.call import FitCall, FittedModel
+from pairstat.results.path import RegularizationPath
+from pairstat.results.tables import SummaryParts, formula_tables, penalty_entry
+from pairstat.summary import Summary, format_value
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+ModelT = TypeVar("ModelT", bound=FittedModel, covariant=True)
+
+
+class Results(ABC, Generic[ModelT]):
+    """A fitted model. Most of what it offers is computed on first use.
+
+    Attributes
+    ----------
+    path : RegularizationPath or None
+        The path from which a penalty was chosen.
+    """
+
+    def __init__(
+        self, call: FitCall, fitted: Fit, chosen_by: Mapping[str, str], path: RegularizationPath[Self] | None = None
+    ) -> None:
+        self.call = call
+        self.fitted = fitted
+        self.chosen_by = chosen_by
+        self.path = path
+
+    __getstate__ = without_caches
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.nobs:,} observations, log-likelihood {self.llf:.3f}; see .summary()>"
+
+    # The fit
+
+    @property
+    def model(self) -> ModelT:
+        """The model that was fitted."""
+        return cast(ModelT, self.call.model)
+
+    @property
+    def params(self) -> pd.Series:
+        """The estimates, by name."""
+        return pd.Series(self.fitted.estimate.params.copy(), index=self.param_names)
+
+    @property
+    def llf(self) -> float:
+        """The log-likelihood, without penalties or binomial coefficients."""
+        return float(self.fitted.estimate.llf)
+
+    @property
+    def nobs(self) -> float:
+        """The number of contests or rankings."""
+        return self.model.data.nobs
+
+    @cached_property
+    def df_model(self) -> float:
+        """The number of free parameters, or under a penalty the effective number."""
+        with progress_bar("Counting degrees of freedom", None, self.call.tuner.progress):
+            return self.fitted.df
+
+    @property
+    def aic(self) -> float:
+        """-2 llf + 2 df_model"""
+        return float(self.fitted.aic)
+
+    @property
+    def bic(self) -> float:
+        """-2 llf + log(nobs) df_model"""
+        return float(self.fitted.bic)
+
+    @property
+    def converged(self) -> bool:
+        """Whether the solver reached its criterion."""
+        return bool(self.fitted.estimate.converged)
+
+    @property
+    def lam(self) -> float | tuple[float, float, float] | None:
+        """The penalty on departures from transitivity; None in a model without one."""
+        return self.fitted.estimate.penalties.lam
+
+    @property
+    def ridge(self) -> float:
+        """The penalty on abilities."""
+        return self.fitted.estimate.penalties.ridge
+
+    @abstractmethod
+    def evaluate(self, held_out: Any) -> pd.Series:
+        """Scores on other data."""
+
+    def summary(self, *, alpha: float = 0.05, max_rows: int | None = 40) -> Summary:
+        """The fit as tables.
+
+        Parameters
+        ----------
+        alpha : float
+            Intervals cover with probability 1 - alpha.
+        max_rows : int or None
+            A longer table prints this many rows; None prints all. ``.tables`` always has all.
+        """
+        model = self.model
+        parts = self.summary_parts(alpha, max_rows)
+        header = [("Model", type(model).__name__), ("Observations", self.nobs), ("Items", len(model.items))]
+        header += parts.header
+        header += [("Log-likelihood", self.llf), ("Df model", self.df_model), ("AIC", self.aic), ("BIC", self.bic)]
+        if self.lam is not None:
+            header.append(penalty_entry("lam", self.lam, self.chosen_by))
+        if self.ridge > 0:
+            header.append(penalty_entry("ridge", self.ridge, self.chosen_by))
+        header.append(("Converged", self.converged))
+
+        text = model.frame.formula.text
+        notes = [] if text is None else [f"Formula: {text}"]
+        notes += [*parts.notes, *self.fitted.estimate.notes]
+        dropped = [f"{format_value(count)} {why}" for why, count in model.data.dropped.items() if count]
+        if dropped:
+            notes.append(f"Rows dropped: {'; '.join(dropped)}.")
+        if self.path is not None:
+            notes += self.path.notes
+        if not self.converged:
+            notes.append(self._why_not_converged())
+        return Summary(model.title, header, parts.tables, notes)
+
+    # Inference on the parameters
+
+    @property
+    def cov_type(self) -> str:
+        """The covariance estimator: "nonrobust", "HC0" or "cluster"."""
+        return self.call.cov_type
+
+    def cov_params(self) -> pd.DataFrame:
+        """The covariance of the estimates. Abilities sum to zero, so it is singular."""
+        return pd.DataFrame(self.uncertainty.covariance.matrix.copy(), self.param_names, self.param_names)
+
+    @property
+    def bse(self) -> pd.Series:
+        """Standard errors."""
+        return pd.Series(self.uncertainty.covariance.errors, index=self.param_names)
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """Estimates over their standard errors."""
+        z = hypotheses.z_scores(self.fitted.estimate.params, self.uncertainty.covariance.errors)
+        return pd.Series(z, index=self.param_names)
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided normal p-values."""
+        return pd.Series(hypotheses.two_sided(self.tvalues.to_numpy()), index=self.param_names)
+
+    def conf_int(self, alpha: float = 0.05, *, method: str = "wald") -> pd.DataFrame:
+        """Intervals for the parameters, in the columns ``lower`` and ``upper``.
+
+        ``method="profile"`` inverts the likelihood-ratio test, which is more accurate in small samples.
+        """
+        errors = self.uncertainty.covariance.errors
+        bounds = self.uncertainty.intervals(Design.identity(len(errors)), errors, alpha, method)
+        return pd.DataFrame(bounds, index=self.param_names, columns=["lower", "upper"])
+
+    def t_test(self, r_matrix: Hypotheses) -> ContrastResults:
+        """Test linear hypotheses one by one, such as ``"item[Boston] = item[Toronto]"``, or R, or (R, q)."""
+        rows, null = linear_constraints(r_matrix, self.param_names.tolist())
+        errors = np.sqrt(np.maximum(self.uncertainty.covariance.of(Design.of_dense(rows)).diagonal(), 0))
+        names = pd.Index([f"c{index}" for index in range(len(rows))])
+        return ContrastResults(rows @ self.fitted.estimate.params, errors, null, names)
+
+    def wald_test(self, r_matrix: Hypotheses) -> WaldTest:
+        """Test linear hypotheses jointly, such as ``"home = 0, tie = 0"``."""
+        rows, null = linear_constraints(r_matrix, self.param_names.tolist())
+        return self.uncertainty.wald_test(rows, null)
+
+    def compare_lr_test(self, restricted: "AnyResults") -> tuple[float, float, float]:
+        """The likelihood-ratio test against a special case of this model: the statistic, its p-value and its df."""
+        for results in (self, restricted):
+            results.uncertainty.require_plain_likelihood("A likelihood-ratio test")
+        require_comparable(self, restricted, "The two models")
+        if self.df_model <= restricted.df_model:
+            raise ValueError("The restricted model must have fewer parameters: call larger.compare_lr_test(smaller).")
+        if not self.contains(restricted):
+            raise ValueError(nesting.NOT_NESTED)
+        return nesting.likelihood_ratio_test(self.fitted, restricted.fitted)
+
+    def bootstrap(
+        self, n_resamples: int = 1000, *, groups: PerRow | None = None, rng: Seed = 0, progress: bool = True
+    ) -> BootstrapResults:
+        """Refit on resampled observations, with the penalties held at their values.
+
+        Parameters
+        ----------
+        n_resamples : int
+        groups : column name or one value per source row, optional
+            Resample whole groups. The default is the groups of the fit.
+        rng : int or numpy.random.Generator
+        """
+        model = self.model
+        codes = self.call.tuner.groups if groups is None else model.data.group_codes(groups)
+        return bootstrap(self.fitted, self.bootstrap_statistic(), model.items, n_resamples, codes, rng, progress)
+
+    # Abilities
+
+    def abilities(
+        self,
+        *,
+        ref: Label = None,
+        item_data: Table | None = None,
+        scale: str = "link",
+        alpha: float = 0.05,
+        method: str | None = "wald",
+    ) -> pd.DataFrame:
+        """Each item's ability, best first: the sum of the terms that depend on the item alone.
+
+        In a model without such terms it is the item's mean log-odds, or mean θ, against all the items.
+
+        Where inference holds, the columns ``se``, ``quasi_se``, ``lower`` and ``upper`` follow ``ability``.
+        Quasi standard errors serve for any pair: the variance of a difference is about the sum of their squares.
+
+        Parameters
+        ----------
+        ref : label, optional
+            The item whose ability is 0. By default free abilities sum to zero.
+        item_data : DataFrame, optional
+            Covariates of the items to report on, new ones included.
+        scale : {"link", "elo"}
+            On the Elo scale 400 points are odds of ten to one. The average item is at 1000, or ``ref`` at 0.
+        alpha : float
+            Intervals cover with probability 1 - alpha.
+        method : {"wald", "profile", None}
+            The kind of interval. None leaves out all inference, and its cost.
+        """
+        abilities = self.own_abilities if item_data is None else self.abilities_of(ItemTable.read(item_data))
+        return abilities.table(ref, scale, alpha, method)
+
+    def quasi_errors(self) -> tuple[float, float]:
+        """The worst relative errors, low and high, of a standard error made from quasi standard errors."""
+        return self.own_abilities.quasi_errors()
+
+    def contrasts(
+        self, *, items: Labels | None = None, alpha: float = 0.05, adjust: str | None = "holm", scale: str = "link"
+    ) -> pd.DataFrame:
+        """The difference of every pair of abilities, with p-values and intervals adjusted for multiplicity.
+
+        Parameters
+        ----------
+        items : iterable of labels, optional
+            Compare these alone.
+        alpha : float
+            The intervals (Šidák's) hold together with probability at least 1 - alpha.
+        adjust : {"holm", "bonferroni", None}
+        scale : {"link", "elo"}
+        """
+        return self.own_abilities.contrasts(items, alpha, adjust, scale)
+
+    def rank_intervals(self, alpha: float = 0.05, *, simultaneous: bool = True, scale: str = "link") -> pd.DataFrame:
+        """Each item's ``ability`` and ``rank`` (1 is best), and the ``lower`` and ``upper`` limits of its rank.
+
+        Simultaneous intervals hold for all items at once with probability at least 1 - alpha; others, for each alone.
+        """
+        return self.own_abilities.rank_intervals(alpha, simultaneous, scale)
+
+    def plot_abilities(self, ax: "Axes | None" = None, *, scale: str = "link", alpha: float = 0.05) -> "Axes":
+        """Draw the abilities, with comparison intervals from quasi standard errors where inference holds."""
+        from pairstat.plotting import abilities
+
+        return abilities.plot_abilities(self.abilities(scale=scale, alpha=alpha), scale, alpha, ax)
+
+    # For the models' own results. The defaults suit a linear problem, and none of these is in the manual.
+
+    @cached_property
+    def param_names(self) -> pd.Index:
+        return pd.Index(self.fitted.problem.names(len(self.fitted.estimate.params)))
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        return Uncertainty(self.fitted, self.call.cov_type, self.call.tuner.groups, self.call.tuner.progress)
+
+    @cached_property
+    def own_abilities(self) -> Abilities:
+        return self.abilities_of(None)
+
+    def abilities_of(self, table: ItemTable | None) -> Abilities:
+        """The abilities of the fitted items, or of those in a table of covariates."""
+        formula = self.model.frame.formula
+        rows = formula.abilities(table)
+        params = self.fitted.estimate.params
+        design = Design(rows.columns, rows.values, len(params))
+        return Abilities(formula.items if table is None else table.items, design @ params, self.uncertainty, design)
+
+    def item_record(self) -> dict[str, Floats]:
+        """What the data say of each item, for a summary's table of abilities."""
+        return {}
+
+    def summary_parts(self, alpha: float, max_rows: int | None) -> SummaryParts:
+        """The model's own entries in a summary's header, its tables, and its notes."""
+        return self.formula_parts(self.param_names, alpha, max_rows)
+
+    def formula_parts(self, names: pd.Index, alpha: float, max_rows: int | None) -> SummaryParts:
+        """The parts that show the leading parameters, which have those names, by the terms of the formula."""
+        formula = self.model.frame.formula
+        abilities = self.own_abilities if formula.has_abilities else None
+        tables, notes = formula_tables(formula, names, self.uncertainty, abilities, self.item_record(), alpha, max_rows)
+        return SummaryParts(self.uncertainty.header(), tables, notes)
+
+    def sample_space(self) -> str:
+        """What the likelihood gives probabilities to. Fits can be compared only if they agree on it."""
+        return ""
+
+    def contains(self, restricted: "AnyResults") -> bool:
+        """Whether another fit's model, of the same observations, is a special case of this one."""
+        return False
+
+    def bootstrap_statistic(self) -> Statistic:
+        design = self.own_abilities.design if self.model.frame.formula.has_abilities else None
+        return Statistic(self.param_names, np.asarray, None if design is None else design.to_sparse())
+
+    def held_out_losses(self, path: Sequence[Self], held_out: Any) -> list[float]:
+        """The held-out log loss of each fit of a path."""
+        return [float(results.evaluate(held_out)["log_loss"]) for results in path]
+
+    def path_coefficients(self) -> pd.Series:
+        """What a path's plot follows. Its name labels the axis."""
+        return self.params.rename("Coefficient")
+
+    def warn_unless_converged(self) -> None:
+        if not self.converged:
+            warn(self._why_not_converged(), ConvergenceWarning)
+
+    def _why_not_converged(self) -> str:
+        estimate = self.fitted.estimate
+        why = estimate.trouble or f"it stopped after {estimate.iterations:,} iterations"
+        return f"The fit did not converge: {why}."
+
+
+AnyResults = Results[FittedModel]
+
+
+def require_comparable(one: AnyResults, other: AnyResults, names: str) -> None:
+    """Likelihoods can be compared only on the same observations, read the same way."""
+    if not (one.model.data is other.model.data or one.model.data.same_as(other.model.data)):
+        raise ValueError(
+            f"{names} were fitted to different data ({one.nobs:,} and {other.nobs:,} observations), so their "
+            "likelihoods cannot be compared."
+        )
+    if one.sample_space() != other.sample_space():
+        raise ValueError(
+            f"{names} give probabilities to different data ({one.sample_space()}; {other.sample_space()}), so "
+            "their likelihoods cannot be compared. Compare their accuracy with cross_validate()."
+        )

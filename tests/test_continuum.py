@@ -161,7 +161,7 @@ def test_pairs_never_on_offer_together_have_no_parameter():
 
 @pytest.mark.parametrize(("budget", "error"), [(np.inf, 1e-5), (0, 0.5)], ids=["exact", "approximate"])
 def test_ridge_df(monkeypatch, budget, error):
-    monkeypatch.setattr("pairstat.ranking.continuum_results._STEPS_FOR_EXACT_DF", budget)
+    monkeypatch.setattr("pairstat.ranking.continuum.lasso_problem._STEPS_FOR_EXACT_DF", budget)
     model = ps.ContinuumBS(simulate.rankings("complete", 6, 100, 11)[0])
     for fit in model.fit_path(n_lams=6, ridge=60):
         assert_optimal(fit)

@@ -1,42 +1,18 @@
-"""Chen and Joachims' Blade-Chest model."""
-
-from typing import Any
+"""Chen and Joachims' (2016) Blade-Chest model."""
 
 import numpy as np
 import pandas as pd
 
-from pairstat.base.estimate import Estimate, Settings
-from pairstat.data.comparisons import Comparisons
 from pairstat.errors import check_choice
-from pairstat.paired.low_rank.model import LowRankModel
+from pairstat.paired.low_rank.model import Dim, LowRankModel, check_dim
 from pairstat.paired.low_rank.planes import Planes
+from pairstat.paired.low_rank.problem import PlanesProblem
 from pairstat.paired.low_rank.results import LowRankResults
+from pairstat.paired.model import PairedData, contest_problem
+from pairstat.results.tables import SummaryParts
 
 
-class BladeChestResults(LowRankResults):
-    """The results of `BladeChest.fit`. Columns are orthogonal, largest first; those that the penalty drops are zero."""
-
-    model: "BladeChest"
-
-    @property
-    def blade(self) -> pd.DataFrame:
-        """Each item's vector of attack."""
-        return self._side(0)
-
-    @property
-    def chest(self) -> pd.DataFrame:
-        """Each item's vector of defence."""
-        return self._side(1)
-
-    def _side(self, which: int) -> pd.DataFrame:
-        used, dim = self._matchups.embedding[:, which::2], self.model.dim
-        return pd.DataFrame(np.pad(used, ((0, 0), (0, dim - used.shape[1]))), self.model.items, range(1, dim + 1))
-
-    def _description(self) -> list[tuple[str, Any]]:
-        return [("Kind", self.model.kind), ("Strengths", self.model.strengths), *super()._description()]
-
-
-class BladeChest(LowRankModel[BladeChestResults]):
+class BladeChest(LowRankModel["BladeChestResults"]):
     """Each item has a blade and a chest, under the penalty lam / 2 times their squared norms.
 
     Parameters
@@ -58,14 +34,51 @@ class BladeChest(LowRankModel[BladeChestResults]):
     (3, 1)
     """
 
-    _title = "Blade-Chest model"
+    title = "Blade-Chest model"
+    option_names = ("dim", "kind", "strengths")
 
-    def __init__(self, comparisons: Comparisons, *, dim: Any = 2, kind: str = "inner", strengths: bool = True) -> None:
+    def __init__(self, comparisons: PairedData, *, dim: Dim = 2, kind: str = "inner", strengths: bool = True) -> None:
         check_choice("kind", kind, ("inner", "distance"))
         super().__init__(comparisons)
-        self._set_dim(dim, (1, 2, 4, 8, 16))
-        self.kind, self.strengths = kind, bool(strengths)
-        self._planes, self._has_strengths = Planes(kind == "distance"), self.strengths
+        self.dim = check_dim(dim, (1, 2, 4, 8, 16))
+        self.kind = kind
+        self.strengths = bool(strengths)
 
-    def _results(self, estimate: Estimate, settings: Settings) -> BladeChestResults:
-        return BladeChestResults(self, estimate, settings)
+    def pose(self) -> PlanesProblem:
+        assert self.largest_dim is not None
+        return PlanesProblem(
+            linear=contest_problem(self.frame, self.outcomes),
+            has_strengths=self.strengths,
+            sgd_seed=None,
+            planes=Planes(by_distance=self.kind == "distance"),
+            max_planes=self.largest_dim,
+            sides=("blade", "chest"),
+        )
+
+    def results_type(self) -> type["BladeChestResults"]:
+        return BladeChestResults
+
+
+class BladeChestResults(LowRankResults[BladeChest]):
+    """The results of `BladeChest.fit`. Columns are orthogonal, largest first; those that the penalty drops are zero."""
+
+    @property
+    def blade(self) -> pd.DataFrame:
+        """Each item's vector of attack."""
+        return self._side(0)
+
+    @property
+    def chest(self) -> pd.DataFrame:
+        """Each item's vector of defence."""
+        return self._side(1)
+
+    def summary_parts(self, alpha: float, max_rows: int | None) -> SummaryParts:
+        header, tables, notes = super().summary_parts(alpha, max_rows)
+        return SummaryParts([("Kind", self.model.kind), ("Strengths", self.model.strengths), *header], tables, notes)
+
+    def _side(self, which: int) -> pd.DataFrame:
+        """A plane's two columns are a blade and a chest."""
+        dim = self.model.largest_dim
+        assert dim is not None
+        used = self.estimated_parts.embedding[:, which::2]
+        return pd.DataFrame(np.pad(used, ((0, 0), (0, dim - used.shape[1]))), self.model.items, range(1, dim + 1))

@@ -1,31 +1,46 @@
 """The Bradley-Terry model, with covariates, other links and ties."""
 
-from typing import Any
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pairstat import limits
-from pairstat._caching import cached_property
-from pairstat._solvers.factor import Factor
-from pairstat._solvers.newton import NewtonResult, newton
-from pairstat._typing import Floats, Penalty, Seed
-from pairstat.base.estimate import Estimate, Settings, WarmStart
-from pairstat.base.existence import separation
-from pairstat.base.model import RidgeModel
+from pairstat._arrays import seed_of
+from pairstat._typing import Floats, Penalty, PerRow, Seed
+from pairstat.data import labels
 from pairstat.data.comparisons import Comparisons
-from pairstat.errors import NoFiniteEstimateError
-from pairstat.formula.design import Design
-from pairstat.paired.bradley_terry_results import BradleyTerryResults
-from pairstat.paired.family import ContestCurvature, Family
-from pairstat.paired.model import PairedModel
+from pairstat.fitting.chains_of_wins import Remedies
+from pairstat.fitting.conditioning import conditioned
+from pairstat.fitting.linear import LinearProblem
+from pairstat.fitting.problem import Problem
+from pairstat.formula.model_frame import entries_of
+from pairstat.formula.sources import ItemTable
+from pairstat.inference.abilities import Abilities
+from pairstat.inference.nesting import spans
+from pairstat.likelihoods.base import Record
+from pairstat.likelihoods.contests import ContestLikelihood, tie_of
+from pairstat.likelihoods.outcomes import OutcomeModel
+from pairstat.paired.firth import FirthProblem
+from pairstat.paired.model import PairedData, PairedModel, contest_problem
+from pairstat.paired.results import PairedResults
+from pairstat.results.fit import fit, fit_path
+from pairstat.results.forecasts import Predictor
+from pairstat.results.path import RegularizationPath
+from pairstat.results.results import AnyResults
+from pairstat.results.tables import SummaryParts
 
-_REMEDIES = (
-    "Use fit(ridge='cv') to shrink the abilities, or fit(firth=True) if all the items are connected; or keep that "
-    "set, with subset='largest_component' in from_formula or with comparisons.largest_component()."
-)
+_SCALES = {"logit": "log-odds", "probit": "probits", "cauchit": "cauchits"}
+_TIE_NOTES = {
+    "half": "A tie counts as half a win for each side.",
+    "davidson": "Davidson's ties: first : tie : second = exp(u) : exp(tie + (u + v) / 2) : exp(v).",
+    "rao-kupper": "Rao-Kupper ties: P(first) = F(u - v - tie) and P(second) = F(v - u - tie).",
+}
 
 
-class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResults]):
+class BradleyTerry(PairedModel[LinearProblem[ContestLikelihood]]):
     """The first side wins with probability F(its ability less the second's).
 
     Parameters
@@ -46,14 +61,14 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
     0.3023
     """
 
-    _title = "Bradley-Terry model"
+    title = "Bradley-Terry model"
+    option_names = ("link", "ties")
 
-    def __init__(self, comparisons: Comparisons, *, link: str = "logit", ties: str = "half") -> None:
+    def __init__(self, comparisons: PairedData, *, link: str = "logit", ties: str = "half") -> None:
         super().__init__(comparisons)
-        self._family = Family(link, ties)
-        self.link, self.ties = link, ties
-        if self._family.models_ties:
-            self._family.require_whole_outcomes(comparisons.share)
+        self.link = link
+        self.ties = ties
+        self.outcomes.require_possible(self.data.share)
 
     def fit(
         self,
@@ -61,10 +76,10 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
         ridge: Penalty = 0.0,
         firth: bool = False,
         cov_type: str = "nonrobust",
-        groups: Any = None,
+        groups: PerRow | None = None,
         rng: Seed = 0,
         progress: bool = True,
-    ) -> BradleyTerryResults:
+    ) -> "BradleyTerryResults":
         """Maximise the likelihood.
 
         Parameters
@@ -79,157 +94,95 @@ class BradleyTerry(PairedModel[BradleyTerryResults], RidgeModel[BradleyTerryResu
         rng : int or numpy.random.Generator
         progress : bool
         """
-        if firth and (ridge != 0 or self._family.models_ties):
+        if firth and (ridge != 0 or self.outcomes.models_ties):
             raise ValueError("firth=True needs ties='half' and no ridge.")
-        return self._fit(
-            Settings.of(rng, ridge=ridge, firth=bool(firth), cov_type=cov_type, groups=groups, progress=progress)
-        )
+        problem: Problem = FirthProblem(self.problem) if firth else self.problem
+        return fit(BradleyTerryResults, self.call(problem, cov_type, groups, seed_of(rng), progress), ridge)
 
-    def hessian(self, params: Any) -> Floats:
+    def fit_path(
+        self,
+        lams: ArrayLike | None = None,
+        *,
+        n_lams: int | None = None,
+        cov_type: str = "nonrobust",
+        groups: PerRow | None = None,
+        rng: Seed = 0,
+        progress: bool = True,
+    ) -> "RegularizationPath[BradleyTerryResults]":
+        """Fit each ridge in ``lams``, or ``n_lams`` default ones, from the strongest down."""
+        call = self.call(self.problem, cov_type, groups, seed_of(rng), progress)
+        return fit_path(BradleyTerryResults, call, "ridge", lams, n_lams)
+
+    def hessian(self, params: ArrayLike) -> Floats:
         """The second derivatives of `loglike`."""
-        limits.require(self._linear_space.size, limits.DENSE_PARAMS, "parameters for a Hessian")
-        return -self._evaluate(self._vector(params))[2].dense()
+        return self.problem.hessian(self.vector(params))
 
-    def _names(self, size: int = 0) -> list[str]:
-        return self._terms.names() + ["tie"] * self._family.models_ties
+    @property
+    def outcomes(self) -> OutcomeModel:
+        return OutcomeModel(self.link, self.ties)
 
-    def _split(self, params: Floats) -> tuple[Floats, float]:
-        """The parameters of the margin, and the tie parameter."""
-        return (params[:-1], float(params[-1])) if self._family.models_ties else (params, 0.0)
+    def pose(self) -> LinearProblem[ContestLikelihood]:
+        has_firth = self.ties == "half" and self.frame.formula.size <= limits.DENSE_PARAMS
+        return contest_problem(self.frame, self.outcomes, Remedies(has_firth=has_firth))
 
-    def _evaluate(
-        self, params: Floats, rows: tuple[Design, Floats] | None = None, family: Family | None = None
-    ) -> tuple[float, Floats, ContestCurvature]:
-        """``rows`` are a design and counts in place of the model's."""
-        (design, counts), (linear, tie) = rows or (self._contests.design, self._counts), self._split(params)
-        value, by_row = (family or self._family).derivatives(design @ linear, counts, tie)
-        score = design.transpose_times(by_row[0])
-        if self._family.models_ties:
-            score = np.append(score, by_row[2].sum())
-        return value, score, ContestCurvature(design, by_row)
 
-    def _loglike_and_score(self, params: Floats) -> tuple[float, Floats]:
-        return self._evaluate(params)[:2]
+class BradleyTerryResults(PairedResults[BradleyTerry]):
+    """The results of `BradleyTerry.fit`."""
 
-    def _has_ridge(self) -> bool:
-        return self._terms.free is not None
+    def build_predictor(self) -> Predictor:
+        formula = self.model.frame.formula
+        coefficients, own = np.split(self.fitted.estimate.params, [formula.size])
+        return Predictor(formula, self.model.data.pair, self.model.outcomes, coefficients, tie_of(own))
 
-    def _information(self, params: Floats) -> ContestCurvature:
-        """The expected information for two outcomes and the observed for three, as in R."""
-        design, (linear, tie) = self._contests.design, self._split(params)
-        return ContestCurvature(design, self._family.derivatives(design @ linear, self._counts, tie, expected=True)[1])
+    def contest_record(self) -> Record:
+        return self.model.problem.likelihood.record()
 
-    def _effective_df(self, params: Floats, settings: Settings) -> float:
-        space = self._linear_space
-        if not self._ridge(settings).any():
-            return space.dimension
-        return space.dimension - Factor(self._information(params), self._ridge(settings), space).trace()
+    def abilities_of(self, table: ItemTable | None) -> Abilities:
+        return replace(super().abilities_of(table), are_log_odds=self.model.link == "logit")
 
-    def _results(self, estimate: Estimate, settings: Settings) -> BradleyTerryResults:
-        return BradleyTerryResults(self, estimate, settings)
+    def summary_parts(self, alpha: float, max_rows: int | None) -> SummaryParts:
+        model = self.model
+        method = "penalised likelihood" if self.ridge > 0 else "maximum likelihood"
+        if isinstance(self.fitted.problem, FirthProblem):
+            method = "Firth"
+        notes = [self.outcome_note(), f"Differences in ability are {_SCALES[model.link]}."]
+        if model.data.totals().ties > 0:
+            notes.append(_TIE_NOTES[model.ties])
+        shared = super().summary_parts(alpha, max_rows)
+        header = [("Link", model.link), ("Ties", model.ties), ("Method", method), *shared.header]
+        return SummaryParts(header, shared.tables, notes + shared.notes)
 
-    def _solve(self, settings: Settings, warm: WarmStart) -> Estimate:
-        if not settings.ridge:
-            self._require_chains_of_wins(_REMEDIES, any_meeting=settings.firth)
-        self._check_terms()
-        if self._family.models_ties:
-            self._require_both_kinds_of_outcome()
-        if settings.firth:
-            return self._solve_firth(warm.params)
-        can_separate = not self._terms.is_plain or self._family.models_ties
-        if can_separate and self.link != "logit":
-            # Separation does not depend on the link, and shows most plainly under the logit.
-            self._require_no_separation(self._maximise(Family("logit", self.ties), settings, None))
-        found = self._maximise(self._family, settings, warm.params)
-        if can_separate and self.link == "logit":
-            self._require_no_separation(found)
-        return Estimate(found.x, found.value, found.converged, found.iterations)
-
-    def _maximise(
-        self, family: Family, settings: Settings, start: Floats | None, rows: tuple[Design, Floats] | None = None
-    ) -> NewtonResult:
-        ridge, space, unit = self._ridge(settings), self._linear_space, self.data.lightest
-        if start is None:
-            start = np.concatenate([np.zeros(self._terms.size), family.starting_tie(self._counts)])
-            if (sample := self._sample) is not None:
-                # The first steps are taken on a few rows. A light ridge keeps them finite.
-                light = ridge * len(sample[0]) / len(self._contests.design) + 0.01 * unit
-                start = newton(
-                    lambda params: self._evaluate(params, sample, family),
-                    start,
-                    light,
-                    space,
-                    unit=unit,
-                    movement=lambda params, step: 0.0,
-                ).x
-        return newton(
-            lambda params: self._evaluate(params, rows, family),
-            start,
-            ridge,
-            space,
-            unit=unit,
-            movement=self._movement,
-            escapes=self._escapes,
-        )
-
-    def _movement(self, params: Floats, step: Floats) -> float:
-        design, (linear, tie) = self._contests.design, self._split(step)
-        change = np.abs(design @ linear) / (1 + np.abs(design @ self._split(params)[0]))
-        return max(abs(tie), float(change.max(where=self._counts.any(axis=0), initial=0.0)))
-
-    def _escapes(self, step: Floats) -> bool:
-        """Whether no outcome that was seen becomes less likely along the step."""
-        sizes = np.abs(step) * self._column_sizes
-        design, (linear, tie) = self._contests.design, self._split(np.where(sizes > 1e-6 * sizes.max(), step, 0.0))
-        slack = 1e-6 * (Design(design.columns, np.abs(design.values), design.size) @ np.abs(linear) + abs(tie))
-        change, (wins, ties, losses) = design @ linear, self._counts > 0
-        band = 2 * tie if self.ties == "davidson" else tie
-        least = max(band, 0.0)
-        falls = wins & (change < least - slack) | losses & (-change < least - slack)
-        return not (falls | ties & (np.abs(change) > band + slack)).any()
-
-    def _require_both_kinds_of_outcome(self) -> None:
-        wins, ties, losses = self._counts.sum(axis=1)
-        if not (ties and wins + losses):
-            found = "every contest is a tie (draw)" if ties else "the data have no ties"
-            raise NoFiniteEstimateError(
-                f"The parameter 'tie' has no finite estimate under ties={self.ties!r}: {found}. Use ties='half'.",
-                {"terms": ["tie"]},
+    def contains(self, restricted: AnyResults) -> bool:
+        if not isinstance(restricted, BradleyTerryResults) or restricted.model.outcomes != self.model.outcomes:
+            return False
+        data = self.model.data
+        formula = self.model.frame.formula
+        is_observed = data.weights > 0
+        design = conditioned(formula, self.fitted_cells().design[is_observed])[0]
+        is_matched = False
+        for eta in _eta_on(restricted, data):
+            # The rows were matched rightly if they give back the restricted fit's own likelihood.
+            if np.isclose(restricted.predictor.loglike(eta, data.share, data.weights), restricted.llf, rtol=1e-7):
+                is_matched = True
+                if spans(design, formula.centred, eta[is_observed]):
+                    return True
+        if not is_matched:
+            raise ValueError(
+                "The two models' rows cannot be matched, so it cannot be checked that one is a special case of the "
+                "other. Fit both to one frame."
             )
+        return False
 
-    @cached_property
-    def _column_sizes(self) -> Floats:
-        design = self._contests.design
-        sizes = np.zeros(design.size)
-        np.maximum.at(sizes, design.columns.ravel(), np.abs(design.values.ravel()))
-        return np.concatenate([sizes, [1.0] * self._family.models_ties])
 
-    def _require_no_separation(self, found: NewtonResult) -> None:
-        if found.escape is not None:
-            remedy = (
-                "Drop the term, or use fit(firth=True)" if self.ties == "half" else "Drop the term, use ties='half'"
-            )
-            remedy += "; fit(ridge='cv') helps if free abilities are among them."
-            raise separation(self._names(), found.escape * self._column_sizes, remedy)
-
-    def _solve_firth(self, start: Floats | None) -> Estimate:
-        """Add pseudo-counts whose score is Firth's adjustment, leverage × f' / 2f, refit, and repeat."""
-        design, family, space = self._contests.design, self._family, self._linear_space
-        limits.require(space.size, limits.DENSE_PARAMS, "parameters for firth=True", "Use a ridge.")
-        params = np.zeros(space.size) if start is None else start
-        one_win = np.zeros_like(self._counts)
-        one_win[0] = 1
-        converged, iterations = False, 0
-        while not converged and iterations < 2_000:
-            margins = design @ params
-            weights = family.derivatives(margins, self._counts, expected=True)[1][1]
-            leverage = weights * design.quadratic_forms(space.inverse(design.gram(weights)))
-            (up, bent), (down, _) = (family.derivatives(side, one_win)[1] for side in (margins, -margins))
-            # With the logit link, half the leverage on each side is the whole adjustment.
-            missing = (down - bent / np.maximum(up, 1e-300)) * leverage / 2
-            counts = self._counts.copy()
-            counts[0] += leverage / 2 + np.maximum(missing, 0) / np.maximum(up, 1e-300)
-            counts[2] += leverage / 2 + np.maximum(-missing, 0) / np.maximum(down, 1e-300)
-            params = self._maximise(family, Settings(), params, (design, counts)).x
-            converged, iterations = bool(np.abs(design @ params - margins).max() < 1e-9), iterations + 1
-        return Estimate(params, self._evaluate(params)[0], converged, iterations)
+def _eta_on(results: BradleyTerryResults, data: Comparisons) -> Iterator[Floats]:
+    """The fitted η of the same contests as another model has them: by the order of the rows, and by formula."""
+    own = results.model.data
+    position = labels.look_up(own.items, data.items)
+    if np.array_equal(position[own.first], data.first) and np.array_equal(position[own.second], data.second):
+        yield results.predictor.eta(results.fitted_cells())
+    is_swapped = data.pair == own.pair[::-1]
+    # The other frame may lack a column or a level.
+    with contextlib.suppress(ValueError):
+        entries = entries_of(data.swapped() if is_swapped else data)
+        if not results.model.frame.formula.sources.lacking(data.source)[data.rows].any():
+            yield (-1 if is_swapped else 1) * results.predictor.eta(results.predictor.contests(entries, "average"))

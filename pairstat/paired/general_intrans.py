@@ -1,17 +1,25 @@
-"""Duan et al.'s generalised model of intransitivity."""
+"""Duan et al.'s (2017) generalised model of intransitivity."""
 
-from typing import Any, Self
+import numpy as np
+import pandas as pd
+from scipy import linalg
 
 from pairstat import limits
-from pairstat.base.estimate import Estimate, Settings
-from pairstat.data.comparisons import Comparisons
+from pairstat._caching import cached_property
 from pairstat.errors import check_choice
-from pairstat.paired.general_intrans_results import GeneralIntransResults
-from pairstat.paired.low_rank.frobenius_model import FrobeniusModel
-from pairstat.paired.low_rank.model import LowRankModel
+from pairstat.paired.low_rank.frobenius_problem import FrobeniusProblem
+from pairstat.paired.low_rank.matchups import Matchups
+from pairstat.paired.low_rank.model import Dim, LowRankModel, Triple, check_dim
+from pairstat.paired.low_rank.planes import Planes
+from pairstat.paired.low_rank.problem import LowRankProblem, PlanesProblem
+from pairstat.paired.low_rank.results import LowRankResults, row_means
+from pairstat.paired.model import PairedData, contest_problem
+from pairstat.results.tables import SummaryParts
+
+_PUBLISHED_DIM = 4
 
 
-class GeneralIntrans(LowRankModel[GeneralIntransResults]):
+class GeneralIntrans(LowRankModel["GeneralIntransResults"]):
     """The log-odds that a beats b are a'Σb + a'Γa - b'Γb, in the two items' rows of an embedding.
 
     Parameters
@@ -36,33 +44,87 @@ class GeneralIntrans(LowRankModel[GeneralIntransResults]):
     2  0.9  0.1  0.5
     """
 
-    _title = "Generalised intransitivity model"
+    title = "Generalised intransitivity model"
+    option_names = ("dim", "penalty")
 
-    def __new__(cls, *arguments: Any, **options: Any) -> Self:
-        is_published = options.get("penalty") == "frobenius"
-        return super().__new__(_Published if is_published else cls)  # type: ignore[return-value]
-
-    def __init__(self, comparisons: Comparisons, *, dim: Any = None, penalty: str = "nuclear") -> None:
+    def __init__(self, comparisons: PairedData, *, dim: Dim | None = None, penalty: str = "nuclear") -> None:
         check_choice("penalty", penalty, ("nuclear", "frobenius"))
         super().__init__(comparisons)
-        self.penalty, self.dim = penalty, None
+        self.penalty = penalty
         if penalty == "frobenius":
-            self._set_dim(4 if dim is None else dim, (2, 4, 6, 10))
-        elif dim is not None:
-            self._set_dim(dim, (2, 4, 8, 16, 32))
+            self.dim = _PUBLISHED_DIM if dim is None else check_dim(dim, (2, 4, 6, 10))
+        else:
+            self.dim = None if dim is None else check_dim(dim, (2, 4, 8, 16, 32))
 
-    def _results(self, estimate: Estimate, settings: Settings) -> GeneralIntransResults:
-        return GeneralIntransResults(self, estimate, settings)
+    def pose(self) -> LowRankProblem:
+        linear = contest_problem(self.frame, self.outcomes)
+        dim = self.largest_dim or limits.DEFAULT_RANK
+        if self.penalty == "frobenius":
+            return FrobeniusProblem(linear, has_strengths=False, sgd_seed=None, dim=dim)
+        return PlanesProblem(
+            linear, has_strengths=True, sgd_seed=None, planes=Planes(), max_planes=dim // 2, sides=None
+        )
 
-    def _most_planes(self) -> int:
-        return int(self.dim or limits.DEFAULT_RANK) // 2
-
-    def _embedding_names(self, dim: int) -> list[str]:
-        return [f"embedding[{{}}, {column + 1}]" for column in range(dim)]
+    def results_type(self) -> type["GeneralIntransResults"]:
+        return GeneralIntransResults
 
 
-class _Published(FrobeniusModel[GeneralIntransResults], GeneralIntrans):
-    """What ``penalty="frobenius"`` builds."""
+class GeneralIntransResults(LowRankResults[GeneralIntrans]):
+    """The results of `GeneralIntrans.fit`. With rows a and b of `embedding`, the log-odds are a'Σb + a'Γa - b'Γb."""
 
+    @property
+    def embedding(self) -> pd.DataFrame:
+        """One row an item, in a form that depends on neither the seed nor the order of the data.
 
-_Published.__name__ = GeneralIntrans.__name__
+        Under the nuclear penalty, each two columns are a plane of the cyclic part, largest first, turned so that the
+        item farthest from the origin is on the first axis. The last column is the root of the item's ability less
+        the lowest. Under the other, the farthest item is on the first axis, the farthest from that axis in the
+        first two, and so on; item covariates add a last column as above.
+        """
+        return pd.DataFrame(self._published.embedding.copy(), self.model.items, self._columns)
+
+    @property
+    def Sigma(self) -> pd.DataFrame:
+        """The antisymmetric form between two items."""
+        # Adding zero turns -0.0 into 0.0.
+        return pd.DataFrame(self._published.sigma + 0.0, self._columns, self._columns)
+
+    @property
+    def Gamma(self) -> pd.DataFrame:
+        """The form of each item with itself."""
+        return pd.DataFrame(self._published.gamma + 0.0, self._columns, self._columns)
+
+    @property
+    def lam(self) -> float | Triple | None:
+        """The penalty on the interaction, or the triple that was given."""
+        return self._triple or super().lam
+
+    def summary_parts(self, alpha: float, max_rows: int | None) -> SummaryParts:
+        header, tables, notes = super().summary_parts(alpha, max_rows)
+        if self.model.penalty == "frobenius":
+            triple = self._triple or (1, self.lam, self.ridge)
+            notes.append("The penalties (λ1, λ2, λ3) are ({:.4g}, {:.4g}, {:.4g}); ridge is λ1 λ3.".format(*triple))
+        elif self.model.dim is None and self.estimated_parts.dim == limits.DEFAULT_RANK:
+            notes.append(f"The rank has reached its default cap of {limits.DEFAULT_RANK}; dim= raises it.")
+        return SummaryParts([("Penalty", self.model.penalty), *header], tables, notes)
+
+    @property
+    def _triple(self) -> Triple | None:
+        return self.problem.triple if isinstance(self.problem, FrobeniusProblem) else None
+
+    @property
+    def _columns(self) -> pd.Index:
+        return pd.RangeIndex(1, self._published.dim + 1)
+
+    @cached_property
+    def _published(self) -> Matchups:
+        """The fit in the paper's form. Strengths that the embedding lacks become the square of one more column."""
+        at = self.cyclic_part
+        strengths = self.own_abilities.values
+        if self.model.penalty == "frobenius":
+            at = self.estimated_parts
+            strengths = strengths - row_means(at)
+            if not strengths.any():
+                return at
+        embedding = np.column_stack([at.embedding, np.sqrt(strengths - strengths.min())])
+        return Matchups(at.linear, embedding, np.pad(at.sigma, (0, 1)), linalg.block_diag(at.gamma, 1.0))

@@ -1,58 +1,92 @@
 """Each pair's own record, smoothed."""
 
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from pairstat._caching import cached_property
-from pairstat._typing import Floats, Ints, Seed
-from pairstat.base.estimate import Estimate, Settings, WarmStart
-from pairstat.paired.model import Contests, PairedModel
+from pairstat._arrays import seed_of, sums
+from pairstat._typing import Floats, Ints, PerRow, Seed
+from pairstat.fitting.penalties import Penalties
+from pairstat.fitting.problem import Estimate, Problem
+from pairstat.formula.design import Design
+from pairstat.formula.sources import ItemTable
+from pairstat.inference.abilities import Abilities
+from pairstat.likelihoods.base import NO_PARAMS, Record
+from pairstat.likelihoods.contests import ContestLikelihood
+from pairstat.paired.model import PairedData, PairedModel
 from pairstat.paired.results import PairedResults
+from pairstat.results.fit import fit
+from pairstat.results.forecasts import Predictor
+from pairstat.results.tables import SummaryParts
 from pairstat.summary import Table
 
 
-class NaiveResults(PairedResults):
-    """The results of `NaiveWinRate.fit`. There is one parameter for each pair that has met."""
+@dataclass(frozen=True, eq=False)
+class NaiveProblem(Problem):
+    """One win rate for each pair that has met, under a uniform prior: Laplace's rule of succession."""
 
-    model: "NaiveWinRate"
+    likelihood: ContestLikelihood
+    items: pd.Index
 
-    def _names(self) -> list[str]:
-        items, contests = self.model.items.tolist(), self.model._contests
-        return [f"P[{items[j]} beats {items[k]}]" for j, k in zip(contests.first, contests.second, strict=True)]
+    @property
+    def weights(self) -> Floats:
+        return self.likelihood.weights
 
-    @cached_property
-    def _keys(self) -> Ints:
-        pairs = self.model._contests
-        return pairs.first.astype(np.int64) * len(self.model.items) + pairs.second
+    @property
+    def n_items(self) -> int:
+        return len(self.items)
 
-    def _between(self, first: Ints, second: Ints) -> Floats:
-        keys = np.minimum(first, second).astype(np.int64) * len(self.model.items) + np.maximum(first, second)
-        at = np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)
-        return np.asarray((self._keys[at] == keys) * np.sign(second - first) * special.logit(self._estimate.params)[at])
+    @property
+    def games(self) -> Floats:
+        return np.asarray(self.likelihood.counts.sum(axis=0))
 
-    def _margins(self, contests: Contests) -> Floats:
-        return self._between(contests.first, contests.second)
+    def names(self, size: int) -> list[str]:
+        items = self.items.tolist()
+        pairs = zip(self.likelihood.first, self.likelihood.second, strict=True)
+        return [f"P[{items[j]} beats {items[k]}]" for j, k in pairs]
 
-    def _neutral_margins(self, at: Ints) -> Floats:
-        return self._between(at[:, None], at[None, :])
+    def loglike_and_score(self, params: Floats) -> tuple[float, Floats]:
+        found = self.likelihood.derivatives(special.logit(params), NO_PARAMS)
+        return found.loglike, found.score / (params * (1 - params))
 
-    def _degrees_of_freedom(self) -> float:
-        games = self.model._counts.sum(axis=0)
-        return float(np.sum(games / (games + 2)))
+    def solve(self, penalties: Penalties, start: Floats | None = None, *, rough: bool = False) -> Estimate:
+        wins, ties, _ = self.likelihood.counts
+        rates = (wins + ties / 2 + 1) / (self.games + 2)
+        return Estimate(rates, penalties, self.loglike_and_score(rates)[0], converged=True, iterations=0)
 
-    def _description(self) -> list[tuple[str, Any]]:
-        return [("Pairs", len(self._keys))]
+    def reweighted(self, weights: Floats) -> Self:
+        return replace(self, likelihood=self.likelihood.reweighted(weights))
 
-    def _body(self, alpha: float, max_rows: int | None) -> tuple[list[Table], list[str]]:
-        frame = pd.DataFrame({"estimate": self.params, "games": self.model._counts.sum(axis=0)})
-        table = Table("Pairs, most played first", frame.sort_values("games", ascending=False), max_rows, tail=False)
-        return [table], [self._outcome_note(), "Each estimate is (wins + 1) / (games + 2); a tie is half a win."]
+    def collapsed(self) -> Self:
+        design = Design.of_pairs(self.likelihood.first, self.likelihood.second, self.n_items)
+        return replace(self, likelihood=self.likelihood.collapsed(design)[0])
+
+    def df(self, estimate: Estimate) -> float:
+        """The derivative of fitted wins by observed wins, summed over the pairs."""
+        return float(np.sum(self.games / (self.games + 2)))
+
+    def why_no_inference(self) -> str:
+        return "Naive win rates have no standard errors or p-values: bootstrap() gives intervals."
 
 
-class NaiveWinRate(PairedModel[NaiveResults]):
+@dataclass(frozen=True)
+class _LogOdds:
+    """The log-odds of the sorted pairs, looked up for any two items. It is 0 for two that have not met."""
+
+    n_items: int
+    keys: Ints
+    values: Floats
+
+    def __call__(self, first: Ints, second: Ints) -> Floats:
+        keys = np.minimum(first, second).astype(np.int64) * self.n_items + np.maximum(first, second)
+        at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        return np.asarray((self.keys[at] == keys) * np.sign(second - first) * self.values[at])
+
+
+class NaiveWinRate(PairedModel[NaiveProblem]):
     """The baseline of Duan et al.: (wins + 1) / (games + 2) for each pair, so a half for one that has not met.
 
     Parameters
@@ -66,20 +100,51 @@ class NaiveWinRate(PairedModel[NaiveResults]):
     {'P[0 beats 1]': 0.8}
     """
 
-    _title = "Naive win rates"
+    title = "Naive win rates"
 
-    def fit(self, *, groups: Any = None, rng: Seed = 0, progress: bool = True) -> NaiveResults:
-        """Count. The options have no effect; they let one script serve every model."""
-        return self._fit_once(Settings.of(rng, progress=progress), {})
-
-    def _check_terms(self) -> None:
-        if not self._terms.is_plain:
+    def __init__(self, comparisons: PairedData) -> None:
+        super().__init__(comparisons)
+        if not self.frame.formula.is_plain:
             raise ValueError("NaiveWinRate has no terms, so the right-hand side of its formula must be 'item'.")
 
-    def _solve(self, settings: Settings, warm: WarmStart) -> Estimate:
-        wins, ties, losses = self._counts
-        rates = (wins + ties / 2 + 1) / (wins + ties + losses + 2)
-        return Estimate(rates, self._family.derivatives(special.logit(rates), self._counts)[0], True, 0)
+    def fit(self, *, groups: PerRow | None = None, rng: Seed = 0, progress: bool = True) -> "NaiveResults":
+        """Count. The options change no estimate; they let one script serve every model."""
+        return fit(NaiveResults, self.call(self.problem, "nonrobust", groups, seed_of(rng), progress))
 
-    def _results(self, estimate: Estimate, settings: Settings) -> NaiveResults:
-        return NaiveResults(self, estimate, settings)
+    def pose(self) -> NaiveProblem:
+        return NaiveProblem(ContestLikelihood.by_pair(self.outcomes, self.data), self.items)
+
+
+class NaiveResults(PairedResults[NaiveWinRate]):
+    """The results of `NaiveWinRate.fit`. There is one parameter for each pair that has met."""
+
+    def build_predictor(self) -> Predictor:
+        model = self.model
+        no_abilities = np.zeros(len(model.items))
+        return Predictor(
+            model.frame.formula, model.data.pair, model.outcomes, no_abilities, interaction=self._log_odds()
+        )
+
+    def contest_record(self) -> Record:
+        return self.model.problem.likelihood.record()
+
+    def neutral_eta(self, at: Ints) -> Floats:
+        return self._log_odds()(at[:, None], at[None, :])
+
+    def abilities_of(self, table: ItemTable | None) -> Abilities:
+        first, second, _ = self.contest_record()
+        log_odds = self._log_odds().values
+        size = len(self.model.items)
+        means = (sums(first, log_odds, size) - sums(second, log_odds, size)) / size
+        return Abilities(self.model.items, means, self.uncertainty).among(table)
+
+    def summary_parts(self, alpha: float, max_rows: int | None) -> SummaryParts:
+        frame = pd.DataFrame({"estimate": self.params, "games": self.model.problem.games})
+        table = Table("Pairs, most played first", frame.sort_values("games", ascending=False), max_rows, tail=False)
+        notes = [self.outcome_note(), "Each estimate is (wins + 1) / (games + 2); a tie is half a win."]
+        return SummaryParts([("Pairs", len(frame))], [table], notes)
+
+    def _log_odds(self) -> _LogOdds:
+        first, second, _ = self.contest_record()
+        size = len(self.model.items)
+        return _LogOdds(size, first.astype(np.int64) * size + second, special.logit(self.fitted.estimate.params))

@@ -1,40 +1,82 @@
 """The Babington Smith model."""
 
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
 
+from pairstat._arrays import seed_of
+from pairstat._caching import cached_property
+from pairstat._solvers.curvature import DenseCurvature
+from pairstat._solvers.point import Point
 from pairstat._solvers.subspace import Subspace
-from pairstat._typing import Floats, Ints, Seed
-from pairstat.base.estimate import Estimate, Settings
-from pairstat.base.inference import LikelihoodResults
+from pairstat._typing import Floats, PerRow, Seed
 from pairstat.errors import NoFiniteEstimateError, listing
-from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION
-from pairstat.ranking.family import FamilyModel
-from pairstat.ranking.family_results import FamilyResults, ThetaResults
+from pairstat.fitting.information import PenalizedInformation
+from pairstat.fitting.penalties import Penalties
+from pairstat.fitting.problem import Estimate
+from pairstat.formula.design import Design
+from pairstat.formula.sources import ItemTable
+from pairstat.inference.abilities import Abilities
+from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION, check_precision
+from pairstat.likelihoods.base import Scores
+from pairstat.likelihoods.bradley_terry_mallows import layout_of
+from pairstat.ranking.continuum.problem import ThetaProblem
+from pairstat.ranking.distribution import RankingDistribution
+from pairstat.ranking.model import RankingData, RankingModel, theta_abilities
+from pairstat.ranking.theta_results import ThetaResults
+from pairstat.results.fit import fit
+from pairstat.results.results import AnyResults
+from pairstat.results.tables import SummaryParts
 from pairstat.summary import Table
 
 
-class BabingtonSmithResults(FamilyResults):
-    """The results of `BabingtonSmith.fit`."""
+@dataclass(frozen=True, eq=False)
+class FreeThetaProblem(ThetaProblem):
+    """The parameters are θ[j, k] for j < k. The solver still moves α beside γ, which speeds it."""
 
-    def _space(self) -> Subspace:
-        return Subspace.centring(len(self._estimate.params), [])
+    @property
+    def has_ridge(self) -> bool:
+        return False
 
-    def _degrees_of_freedom(self) -> float:
-        return len(self._estimate.params)
+    def names(self, size: int) -> list[str]:
+        return self.pair_names("theta")
 
-    def _can_contain(self, restricted: LikelihoodResults) -> bool:
-        return isinstance(restricted, ThetaResults)
+    def to_layout(self, params: Floats) -> Floats:
+        return np.concatenate([np.zeros(self.n_items), params])
 
-    def _body(self, alpha: float, max_rows: int | None) -> tuple[list[Table], list[str]]:
-        order = np.argsort(-np.abs(self._estimate.params), kind="stable")
-        table = Table("Pairs, largest first", self._coefficient_table(order, alpha), max_rows, tail=False)
-        note = "A positive theta[j, k] favours j before k. It is a weight, not a log-odds: see pair_probabilities()."
-        return [table], [note, *self._inference_notes(), *self._sampling_notes()]
+    def from_layout(self, point: Point, penalties: Penalties, rough: bool) -> Floats:
+        return self.layout.theta(point.x)[self.layout.first, self.layout.second]
+
+    def require_estimate(self, penalties: Penalties) -> None:
+        items = self.linear.formula.items
+        first, second = np.nonzero(np.triu(~self.likelihood.offered, 1))
+        if len(first):
+            pairs = list(zip(items[first].tolist(), items[second].tolist(), strict=True))
+            raise NoFiniteEstimateError(
+                "The Babington Smith estimate is not identified: these pairs were never on offer together: "
+                f"{listing(pairs, 5)}. {self.remedy_for_pairs()}",
+                {"pairs": pairs},
+            )
+        error = self.why_no_free_theta()
+        if error is not None:
+            raise error
+
+    def df(self, estimate: Estimate) -> float:
+        return len(estimate.params)
+
+    def information(self, estimate: Estimate) -> PenalizedInformation:
+        size = len(estimate.params)
+        matrix = DenseCurvature(-self.hessian(estimate.params))
+        return PenalizedInformation(matrix, np.zeros(size), Subspace.centring(size, []))
+
+    def scores(self, estimate: Estimate) -> Scores:
+        rows, of_cell, _ = super().scores(estimate)
+        return Scores(Design.of_dense(rows.values[:, self.n_items :]), of_cell)
 
 
-class BabingtonSmith(FamilyModel[BabingtonSmithResults]):
+class BabingtonSmith(RankingModel[FreeThetaProblem]):
     """P(ordering) ∝ exp(½ Σ θ[j, k] over all j placed before k), with a free θ for every pair.
 
     Parameters
@@ -50,44 +92,64 @@ class BabingtonSmith(FamilyModel[BabingtonSmithResults]):
     15
     """
 
-    _title = "Babington Smith model"
-    _takes_covariates = False
+    title = "Babington Smith model"
+    option_names = ("normalizer",)
+    takes_covariates = False
+
+    def __init__(self, rankings: RankingData, *, normalizer: str = "auto") -> None:
+        self.normalizer = normalizer
+        super().__init__(rankings)
 
     def fit(
         self,
         *,
         precision: float = DEFAULT_PRECISION,
         cov_type: str = "nonrobust",
-        groups: Any = None,
+        groups: PerRow | None = None,
         rng: Seed = 0,
         progress: bool = True,
-    ) -> BabingtonSmithResults:
+    ) -> "BabingtonSmithResults":
         """Maximise the likelihood. ``precision`` is as in `ContinuumBS.fit`, and the rest as in `BradleyTerry.fit`."""
-        return self._fit(Settings.of(rng, precision=precision, cov_type=cov_type, groups=groups, progress=progress))
+        problem = replace(self.problem, seed=seed_of(rng), precision=check_precision(precision))
+        return fit(BabingtonSmithResults, self.call(problem, cov_type, groups, problem.seed, progress))
 
-    def _pairs(self) -> tuple[Ints, Ints]:
-        first, second = np.triu_indices(len(self.items), 1)
-        return np.ascontiguousarray(first), np.ascontiguousarray(second)
+    def hessian(self, params: ArrayLike) -> Floats:
+        """The second derivatives of `loglike`."""
+        return self.problem.hessian(self.vector(params))
 
-    def _names(self, size: int = 0) -> list[str]:
-        return self._pair_names("theta", self._layout.first, self._layout.second)
+    def pose(self) -> FreeThetaProblem:
+        linear = theta_abilities(self.frame, self.normalizer)
+        first, second = map(np.ascontiguousarray, np.triu_indices(len(self.items), 1))
+        return FreeThetaProblem(linear, layout_of(linear.design, first, second), self.normalizer)
 
-    def _to_layout(self, params: Floats) -> Floats:
-        return np.concatenate([np.zeros(len(self.items)), params])
 
-    def _from_layout(self, x: Floats, gradient: Floats, settings: Settings) -> Floats:
-        return self._layout.theta(x)[self._layout.first, self._layout.second]
+class BabingtonSmithResults(ThetaResults[BabingtonSmith]):
+    """The results of `BabingtonSmith.fit`. An item's ability is the mean of its row of θ."""
 
-    def _require_estimate(self, settings: Settings) -> None:
-        first, second = np.nonzero(np.triu(~self._likelihood.offered, 1))
-        if pairs := list(zip(self.items[first].tolist(), self.items[second].tolist(), strict=True)):
-            raise NoFiniteEstimateError(
-                f"The Babington Smith estimate is not identified: these pairs were never on offer together: "
-                f"{listing(pairs, 5)}. ContinuumBS gives them the difference of their abilities.",
-                {"pairs": pairs},
-            )
-        if (error := self._why_no_free_theta()) is not None:
-            raise error
+    @cached_property
+    def distribution(self) -> RankingDistribution:
+        """The fitted distribution over orderings."""
+        return self.distribution_by(self.model.normalizer)
 
-    def _results(self, estimate: Estimate, settings: Settings) -> BabingtonSmithResults:
-        return BabingtonSmithResults(self, estimate, settings)
+    def theta_matrix(self) -> Floats:
+        return self.model.problem.theta(self.fitted.estimate.params)
+
+    def abilities_of(self, table: ItemTable | None) -> Abilities:
+        layout = self.model.problem.layout
+        # θ[j, k] adds to row j, and takes from row k.
+        signs = Design.of_pairs(layout.first, layout.second, layout.n_items).to_sparse()
+        design = Design.of_sparse(sparse.csr_array(signs.T / layout.n_items))
+        return Abilities(self.model.items, design @ self.fitted.estimate.params, self.uncertainty, design).among(table)
+
+    def contains(self, restricted: AnyResults) -> bool:
+        return isinstance(restricted, ThetaResults)
+
+    def summary_parts(self, alpha: float, max_rows: int | None) -> SummaryParts:
+        order = np.argsort(-np.abs(self.fitted.estimate.params), kind="stable")
+        pairs = self.uncertainty.coefficient_table(self.param_names, order, alpha)
+        lead = "A positive theta[j, k] favours j before k. It is a weight, not a log-odds: see pair_probabilities()."
+        return SummaryParts(
+            self.header_with(self.model.problem.linear.likelihood.normalizer),
+            [Table("Pairs, largest first", pairs, max_rows, tail=False)],
+            [lead, *self.uncertainty.notes()],
+        )

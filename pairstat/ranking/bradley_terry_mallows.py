@@ -1,44 +1,30 @@
 """The Bradley-Terry-Mallows model."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from pairstat._solvers.subspace import Subspace
-from pairstat._typing import Floats, Ints, Penalty, Seed
-from pairstat.base.estimate import Estimate, Settings
-from pairstat.base.inference import LikelihoodResults
-from pairstat.base.model import RidgeModel
-from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION
-from pairstat.ranking.family import FamilyModel
-from pairstat.ranking.family_results import FamilyResults
-from pairstat.ranking.results import RankedAbilityResults
-from pairstat.summary import Table
+from pairstat._arrays import seed_of
+from pairstat._caching import cached_property
+from pairstat._typing import Floats, Penalty, PerRow, Seed
+from pairstat.fitting.linear import LinearProblem
+from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION, check_precision
+from pairstat.likelihoods.bradley_terry_mallows import BradleyTerryMallowsLikelihood, layout_of
+from pairstat.ranking.continuum.problem import ThetaProblem
+from pairstat.ranking.distribution import RankingDistribution
+from pairstat.ranking.model import RankingData, RankingModel, theta_abilities
+from pairstat.ranking.theta_results import WEIGHT_NOTE, ThetaResults
+from pairstat.results.call import FitCall
+from pairstat.results.fit import fit, fit_path
+from pairstat.results.path import RegularizationPath
+from pairstat.results.results import AnyResults
+from pairstat.results.tables import SummaryParts
 
-WEIGHT_NOTE = "Differences in ability are weights, not the log-odds of a pair's order: see pair_probabilities()."
-
-
-class BradleyTerryMallowsResults(FamilyResults, RankedAbilityResults):
-    """The results of `BradleyTerryMallows.fit`."""
-
-    def _gamma(self) -> Floats:
-        return np.zeros((len(self.model.items),) * 2)
-
-    def _space(self) -> Subspace:
-        return Subspace.centring(self.model._terms.size, self.model._terms.blocks)
-
-    def _degrees_of_freedom(self) -> float:
-        return self._ridge_df() if self.ridge else self._space().dimension
-
-    def _can_contain(self, restricted: LikelihoodResults) -> bool:
-        return isinstance(restricted, BradleyTerryMallowsResults) and self.model._spans(restricted.model)
-
-    def _body(self, alpha: float, max_rows: int | None) -> tuple[list[Table], list[str]]:
-        tables, notes = self._ability_tables(alpha, max_rows)
-        return tables, [WEIGHT_NOTE, *notes, *self._sampling_notes()]
+Exact = LinearProblem[BradleyTerryMallowsLikelihood]
 
 
-class BradleyTerryMallows(FamilyModel[BradleyTerryMallowsResults], RidgeModel[BradleyTerryMallowsResults]):
+class BradleyTerryMallows(RankingModel[Exact | ThetaProblem]):
     """The Babington Smith model with θ[j, k] = α[j] - α[k]. On rankings of two it is Bradley-Terry.
 
     Parameters
@@ -55,7 +41,12 @@ class BradleyTerryMallows(FamilyModel[BradleyTerryMallowsResults], RidgeModel[Br
     [-0.8473, 0.6901]
     """
 
-    _title = "Bradley-Terry-Mallows model"
+    title = "Bradley-Terry-Mallows model"
+    option_names = ("normalizer",)
+
+    def __init__(self, rankings: RankingData, *, normalizer: str = "auto") -> None:
+        self.normalizer = normalizer
+        super().__init__(rankings)
 
     def fit(
         self,
@@ -63,16 +54,63 @@ class BradleyTerryMallows(FamilyModel[BradleyTerryMallowsResults], RidgeModel[Br
         ridge: Penalty = 0.0,
         precision: float = DEFAULT_PRECISION,
         cov_type: str = "nonrobust",
-        groups: Any = None,
+        groups: PerRow | None = None,
         rng: Seed = 0,
         progress: bool = True,
-    ) -> BradleyTerryMallowsResults:
+    ) -> "BradleyTerryMallowsResults":
         """Maximise the likelihood. ``precision`` is as in `ContinuumBS.fit`, and the rest as in `BradleyTerry.fit`."""
-        options = {"cov_type": cov_type, "groups": groups, "progress": progress}
-        return self._fit(Settings.of(rng, ridge=ridge, precision=precision, **options))
+        return fit(BradleyTerryMallowsResults, self._call(precision, cov_type, groups, rng, progress), ridge)
 
-    def _pairs(self) -> tuple[Ints, Ints]:
-        return np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64)
+    def fit_path(
+        self,
+        lams: ArrayLike | None = None,
+        *,
+        n_lams: int | None = None,
+        cov_type: str = "nonrobust",
+        groups: PerRow | None = None,
+        rng: Seed = 0,
+        progress: bool = True,
+    ) -> "RegularizationPath[BradleyTerryMallowsResults]":
+        """Fit each ridge in ``lams``, or ``n_lams`` default ones, from the strongest down."""
+        call = self._call(DEFAULT_PRECISION, cov_type, groups, rng, progress)
+        return fit_path(BradleyTerryMallowsResults, call, "ridge", lams, n_lams)
 
-    def _results(self, estimate: Estimate, settings: Settings) -> BradleyTerryMallowsResults:
-        return BradleyTerryMallowsResults(self, estimate, settings)
+    def hessian(self, params: ArrayLike) -> Floats:
+        """The second derivatives of `loglike`."""
+        return self.problem.hessian(self.vector(params))
+
+    def pose(self) -> Exact | ThetaProblem:
+        linear = theta_abilities(self.frame, self.normalizer)
+        if linear.likelihood.normalizer.name == "cd":
+            return ThetaProblem(linear, layout_of(linear.design), self.normalizer)
+        return linear
+
+    def _call(self, precision: float, cov_type: str, groups: PerRow | None, rng: Seed, progress: bool) -> FitCall:
+        precision = check_precision(precision)
+        seed = seed_of(rng)
+        problem = self.problem
+        if isinstance(problem, ThetaProblem):
+            problem = replace(problem, seed=seed, precision=precision)
+        return self.call(problem, cov_type, groups, seed, progress)
+
+
+class BradleyTerryMallowsResults(ThetaResults[BradleyTerryMallows]):
+    """The results of `BradleyTerryMallows.fit`."""
+
+    @cached_property
+    def distribution(self) -> RankingDistribution:
+        """The fitted distribution over orderings."""
+        return self.distribution_by(self.model.normalizer)
+
+    def theta_matrix(self) -> Floats:
+        abilities = self.own_abilities.values
+        return np.asarray(abilities[:, None] - abilities)
+
+    def contains(self, restricted: AnyResults) -> bool:
+        return isinstance(restricted, BradleyTerryMallowsResults) and self.spans_abilities_of(restricted)
+
+    def summary_parts(self, alpha: float, max_rows: int | None) -> SummaryParts:
+        problem = self.model.problem
+        linear = problem.linear if isinstance(problem, ThetaProblem) else problem
+        _, tables, notes = super().summary_parts(alpha, max_rows)
+        return SummaryParts(self.header_with(linear.likelihood.normalizer), tables, [WEIGHT_NOTE, *notes])

@@ -1,24 +1,33 @@
 """Moon and Jeon's continuum from Bradley-Terry-Mallows to Babington Smith."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
+from pairstat._arrays import seed_of
 from pairstat._caching import cached_property
-from pairstat._typing import Bools, Floats, Ints, Penalty, Seed
-from pairstat.base.estimate import Estimate, Settings, WarmStart, check_penalty
-from pairstat.base.path import RegularizationPath
-from pairstat.data.rankings import Rankings
+from pairstat._typing import Floats, Label, Penalty, PerRow, Seed
 from pairstat.errors import check_choice
-from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION
-from pairstat.ranking.continuum.exact_fit import tolerance
-from pairstat.ranking.continuum.lasso import Lasso, PairMetric
-from pairstat.ranking.continuum.split import canonical_split, least_squares_split
-from pairstat.ranking.continuum_results import ContinuumResults
-from pairstat.ranking.family import FIXED, FamilyModel
+from pairstat.fitting.penalties import check_penalty
+from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION, check_precision
+from pairstat.likelihoods.bradley_terry_mallows import layout_of
+from pairstat.ranking.bradley_terry_mallows import BradleyTerryMallowsResults
+from pairstat.ranking.continuum.lasso_problem import LassoProblem
+from pairstat.ranking.distribution import RankingDistribution
+from pairstat.ranking.model import RankingData, RankingModel, theta_abilities
+from pairstat.ranking.theta_results import WEIGHT_NOTE, ThetaResults
+from pairstat.results.bootstrap import Statistic
+from pairstat.results.call import FitCall
+from pairstat.results.fit import fit, fit_at, fit_path
+from pairstat.results.path import RegularizationPath
+from pairstat.results.results import AnyResults
+from pairstat.results.tables import SummaryParts
+from pairstat.summary import Table
 
 
-class ContinuumBS(FamilyModel[ContinuumResults]):
+class ContinuumBS(RankingModel[LassoProblem]):
     """θ[j, k] = α[j] - α[k] + γ[j, k], with a lasso on γ that selects the pairs that depart from the abilities.
 
     Parameters
@@ -39,14 +48,14 @@ class ContinuumBS(FamilyModel[ContinuumResults]):
     (5, 15)
     """
 
-    _title = "Continuum Babington Smith model"
-    # After refit(): the pairs whose γ is free, the others being zero.
-    _selected: Bools | None = None
+    title = "Continuum Babington Smith model"
+    option_names = ("constraint", "normalizer")
 
-    def __init__(self, rankings: Rankings, *, constraint: str | None = None, normalizer: str = "auto") -> None:
+    def __init__(self, rankings: RankingData, *, constraint: str | None = None, normalizer: str = "auto") -> None:
         check_choice("constraint", constraint, (None, "sequential"))
-        super().__init__(rankings, normalizer=normalizer)
         self.constraint = constraint
+        self.normalizer = normalizer
+        super().__init__(rankings)
 
     def fit(
         self,
@@ -56,10 +65,10 @@ class ContinuumBS(FamilyModel[ContinuumResults]):
         method: str | None = None,
         precision: float = DEFAULT_PRECISION,
         cov_type: str = "nonrobust",
-        groups: Any = None,
+        groups: PerRow | None = None,
         rng: Seed = 0,
         progress: bool = True,
-    ) -> ContinuumResults:
+    ) -> "ContinuumResults":
         """Minimise -loglike + lam Σ|γ| + ridge / 2 Σα².
 
         Parameters
@@ -78,89 +87,123 @@ class ContinuumBS(FamilyModel[ContinuumResults]):
         rng : int or numpy.random.Generator
         progress : bool
         """
-        options = {"method": method, "precision": precision, "cov_type": cov_type, "groups": groups}
-        return self._fit(Settings.of(rng, lam=check_penalty("lam", lam), ridge=ridge, progress=progress, **options))
+        call = self._call(method, precision, cov_type, groups, rng, progress)
+        return fit(ContinuumResults, call, ridge, check_penalty("lam", lam))
 
     def fit_path(
         self,
-        lams: Any = None,
+        lams: ArrayLike | None = None,
         *,
         n_lams: int | None = None,
         ridge: Penalty = 0.0,
         method: str | None = None,
         precision: float = DEFAULT_PRECISION,
         cov_type: str = "nonrobust",
-        groups: Any = None,
+        groups: PerRow | None = None,
         rng: Seed = 0,
         progress: bool = True,
-    ) -> RegularizationPath[ContinuumResults]:
+    ) -> "RegularizationPath[ContinuumResults]":
         """Fit each of ``lams``, or ``n_lams`` default values, from the strongest down. Other options are `fit`'s.
 
         The default path starts at Bradley-Terry-Mallows, and ends at Babington Smith if that estimate exists.
         """
-        options = {"method": method, "precision": precision, "cov_type": cov_type, "groups": groups}
-        return self._fit_path("lam", lams, n_lams, Settings.of(rng, ridge=ridge, progress=progress, **options))
+        call = self._call(method, precision, cov_type, groups, rng, progress)
+        return fit_path(ContinuumResults, call, "lam", lams, n_lams, ridge)
 
-    def _checked(self, settings: Settings) -> Settings:
-        check_choice("method", settings.method, (None, "admm"))
-        return super()._checked(settings)
+    def hessian(self, params: ArrayLike) -> Floats:
+        """The second derivatives of `loglike`."""
+        return self.problem.hessian(self.vector(params))
 
-    def _names(self, size: int = 0) -> list[str]:
-        return self._terms.names() + self._pair_names("gamma", self._layout.first, self._layout.second)
+    def pose(self) -> LassoProblem:
+        linear = theta_abilities(self.frame, self.normalizer)
+        # A pair has a γ if it was ever on offer together.
+        second, first = map(np.ascontiguousarray, np.nonzero(np.tril(linear.likelihood.in_theta.offered)))
+        layout = layout_of(linear.design, first, second)
+        return LassoProblem(linear, layout, self.normalizer, is_sequential=self.constraint == "sequential")
+
+    def _call(
+        self, method: str | None, precision: float, cov_type: str, groups: PerRow | None, rng: Seed, progress: bool
+    ) -> FitCall:
+        check_choice("method", method, (None, "admm"))
+        problem = replace(
+            self.problem, seed=seed_of(rng), precision=check_precision(precision), by_admm=method == "admm"
+        )
+        return self.call(problem, cov_type, groups, problem.seed, progress)
+
+
+class ContinuumResults(ThetaResults[ContinuumBS]):
+    """The results of `ContinuumBS.fit`."""
+
+    def refit(self) -> "ContinuumResults":
+        """Drop the lasso and keep the selected pairs: the other γ stay at zero.
+
+        The result has standard errors, but they take the selection as given; `bootstrap` of the penalised fit does not.
+        """
+        estimate = self.fitted.estimate
+        problem = replace(self._problem, selected=self._problem.is_free(estimate), by_admm=False)
+        call = replace(self.call, tuner=replace(self.call.tuner, problem=problem))
+        return fit_at(type(self), call, estimate.penalties.at("lam", 0.0), {"lam": "refit"})
 
     @cached_property
-    def _runs(self) -> Ints | None:
-        """Where each column of γ starts, if each must sum to zero."""
-        if self.constraint is None:
-            return None
-        return np.flatnonzero(np.diff(self._layout.second, prepend=-1, append=-1))
+    def distribution(self) -> RankingDistribution:
+        """The fitted distribution over orderings."""
+        return self.distribution_by(self.model.normalizer)
 
-    def _lasso(self, metric: PairMetric, settings: Settings) -> Lasso:
-        layout = self._layout
-        # A fold or a resample may lack a pair that the whole data have.
-        is_free = self._likelihood.offered[layout.first, layout.second]
-        is_free &= True if self._selected is None else self._selected
-        return Lasso(metric, np.where(is_free, min(settings.lam, FIXED), FIXED), self._runs)
+    def theta_matrix(self) -> Floats:
+        return self._problem.theta(self.fitted.estimate.params)
 
-    def _require_estimate(self, settings: Settings) -> None:
-        super()._require_estimate(settings)
-        # Under the constraint, a selected pair cannot move alone.
-        is_free = True if self._selected is None else self._selected & (self._runs is None)
-        if not settings.lam and (error := self._why_no_free_theta(is_free)) is not None:
-            raise error
+    def gamma_matrix(self) -> Floats:
+        return self._problem.layout.square(self._problem.gamma(self.fitted.estimate.params))
 
-    def _grid(self, name: str, settings: Settings, count: int | None) -> Floats:
-        if name == "ridge":
-            return super()._grid(name, settings, count)
-        warm, is_sampled = WarmStart(), self._likelihood.sampled is not None
-        self._solve(settings.but(lam=np.inf, method=None, tuning=is_sampled), warm)
-        score, curvature = warm.state.point.gradient[self._layout.n_linear :], warm.state.metric.by_pair
-        if self._runs is not None:
-            score = (np.maximum.reduceat(score, self._runs[:-1]) - np.minimum.reduceat(score, self._runs[:-1])) / 2
-        noise, top = float(np.sqrt(curvature.mean())), float(np.abs(score).max())
-        end = [0.0] if self._why_no_free_theta() is None else []
-        if top < 1e-5 * noise:
-            return np.array(end or [noise])
-        top = top * (1 + 1e-6) + 3 * (settings.precision or 0) * noise * is_sampled
-        is_costly = is_sampled and len(self.items) > 40
-        count = count or (20 if is_costly else 40)
-        # It goes below the noise in one pair's score, where AIC and cross-validation find their best.
-        bottom = min(top / 10, noise / (2 if is_costly else 10))
-        return np.concatenate([np.geomspace(top, bottom, max(count - len(end), 1)), end])[:count]
+    def free_pairs(self) -> set[frozenset[Label]]:
+        """The pairs whose γ is a parameter of the fitted model."""
+        layout = self._problem.inference_layout(self.fitted.estimate)
+        items = self.model.items
+        return set(map(frozenset, zip(items[layout.first], items[layout.second], strict=True)))
 
-    def _from_layout(self, x: Floats, gradient: Floats, settings: Settings) -> Floats:
-        layout = self._layout
-        if self._runs is not None or self._loadings is not None or settings.ridge or settings.lam >= FIXED:
-            return x
-        if self._selected is not None:
-            return least_squares_split(layout, x, ~self._selected)
-        if not settings.lam:
-            return canonical_split(layout, x, None, 1e-7)
-        if self._likelihood.sampled is not None:
-            return x
-        seen = self._likelihood.seen[layout.first, layout.second]
-        slack = tolerance(seen, self.data.nobs, settings.tuning) * 10 / settings.lam
-        return canonical_split(layout, x, -gradient[layout.n_linear :] / settings.lam, slack)
+    def contains(self, restricted: AnyResults) -> bool:
+        if isinstance(restricted, BradleyTerryMallowsResults):
+            return self.spans_abilities_of(restricted)
+        if not isinstance(restricted, ContinuumResults):
+            return False
+        pairs = restricted.free_pairs()
+        if pairs and self.model.constraint is not None:
+            # The other's γ must meet the same constraint, which depends on the order of the items.
+            is_bound_alike = restricted.model.constraint is not None and self.model.items.equals(restricted.model.items)
+            if not is_bound_alike:
+                return False
+        return pairs <= self.free_pairs() and self.spans_abilities_of(restricted)
 
-    def _results(self, estimate: Estimate, settings: Settings) -> ContinuumResults:
-        return ContinuumResults(self, estimate, settings)
+    def bootstrap_statistic(self) -> Statistic:
+        names, of_params, abilities, _ = super().bootstrap_statistic()
+        return Statistic(names, of_params, abilities, np.arange(len(names)) >= self._problem.layout.n_linear)
+
+    def path_coefficients(self) -> pd.Series:
+        return self.params.iloc[self._problem.layout.n_linear :].rename("γ")
+
+    def summary_parts(self, alpha: float, max_rows: int | None) -> SummaryParts:
+        problem = self._problem
+        estimate = self.fitted.estimate
+        is_free = problem.is_free(estimate)
+        header = self.header_with(problem.linear.likelihood.normalizer)
+        header.append(("Pairs selected", f"{np.count_nonzero(is_free):,} of {len(is_free):,}"))
+        if problem.is_sequential:
+            header.append(("Constraint", "sequential"))
+
+        _, tables, notes = self.formula_parts(self.param_names[: problem.layout.n_linear], alpha, max_rows)
+        selected = problem.layout.n_linear + np.flatnonzero(is_free)
+        selected = selected[np.argsort(-np.abs(estimate.params[selected]), kind="stable")]
+        pairs = self.uncertainty.coefficient_table(self.param_names, selected, alpha)
+        tables.append(Table("Selected pairs, largest first", pairs, max_rows, tail=False))
+
+        lead = "A positive gamma[j, k] means that j comes before k more often than their abilities explain."
+        if not len(selected):
+            lead = "No pair is selected, so the fit is Bradley-Terry-Mallows."
+        if problem.selected is not None:
+            notes.append("Standard errors and p-values take the selection of pairs as given, and so flatter it.")
+        return SummaryParts(header, tables, [lead, WEIGHT_NOTE, *notes])
+
+    @property
+    def _problem(self) -> LassoProblem:
+        assert isinstance(self.fitted.problem, LassoProblem)
+        return self.fitted.problem

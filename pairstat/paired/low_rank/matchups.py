@@ -16,7 +16,7 @@ from pairstat._threads import run_all, spans
 from pairstat._typing import Floats, Ints
 from pairstat.data.comparisons import Pairs
 from pairstat.formula.design import Design
-from pairstat.paired.family import Family
+from pairstat.likelihoods.outcomes import OutcomeModel, RowDerivatives
 
 # How a matrix over the items continues below its diagonal.
 SYMMETRIC = 1.0
@@ -80,13 +80,6 @@ class Matchups:
         return crossed + (self.own.take(first) - self.own.take(second))
 
 
-class RowDerivatives(NamedTuple):
-    """Each row's score and information in its η."""
-
-    score: Floats
-    information: Floats
-
-
 class Evaluation(NamedTuple):
     """The log-likelihood and its derivatives."""
 
@@ -121,8 +114,8 @@ class MatchupLikelihood:
         return self.design @ matchups.linear + by_row
 
     def __call__(self, matchups: Matchups) -> Evaluation:
-        loglike, (score, information) = Family().derivatives(self.eta(matchups), self.counts)
-        return Evaluation(loglike, RowDerivatives(score, information))
+        by_row = OutcomeModel().derivatives(self.eta(matchups), self.counts)
+        return Evaluation(by_row.loglike, by_row)
 
     def by_pair(self, by_row: Floats, *, signed: bool) -> Floats:
         """Each pair's total; if ``signed``, as its item with the lower number sees it."""

@@ -1,1 +1,0 @@
-"""What every model shares: results, paths, inference, resampling and summaries."""

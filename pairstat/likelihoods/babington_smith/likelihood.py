@@ -26,6 +26,7 @@ class ThetaLikelihood:
     before : How often j was seen before k.
     seen : How often the order of j and k was seen.
     offered : Whether j and k were ever on offer together.
+    least_weight, greatest_weight : The weights of the lightest and the heaviest distinct ranking.
     sets : The sets whose log Z enter, each with its count.
     exact : The normaliser of the sets that are summed exactly.
     sampled : The other sets, if there are any. The methods here leave them out.
@@ -38,8 +39,9 @@ class ThetaLikelihood:
         self.sets = statistics.counted_sets(weights)
         self.exact = normalizer.exact_part(self.sets)
         self.sampled = normalizer.sampled_part(self.sets)
-        least_weight = weights.min(initial=np.inf, where=weights > 0)
-        self._lopsided = np.nonzero(self.before > _LOPSIDED * (self.before.T + least_weight))
+        self.least_weight = float(weights.min(initial=np.inf, where=weights > 0))
+        self.greatest_weight = float(weights.max())
+        self._lopsided = np.nonzero(self.before > _LOPSIDED * (self.before.T + self.least_weight))
 
     def exact_value(self, theta: Floats) -> float:
         """The log-likelihood, but for the sampled sets."""

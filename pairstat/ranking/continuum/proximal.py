@@ -11,21 +11,16 @@ from pairstat._progress import tick
 from pairstat._solvers.point import Point, Smooth
 from pairstat._typing import Floats
 from pairstat.ranking.continuum.lasso import Lasso
+from pairstat.ranking.continuum.line_search import line_search, linear_change
 
 # The memory holds a few more secants than there are parameters, within these limits and so many numbers in all.
 _MIN_SECANTS = 5
 _MAX_SECANTS = 60
 _MAX_MEMORY = 2_000_000
 # No γ moves farther in one step: a pair's curvature can change by a factor of e² over that distance.
-_LONGEST_STEP = 2.0
-# Armijo's condition asks for this share of the first-order decrease.
-_ARMIJO = 1e-4
-# The relative rounding error of the function, with room to spare.
-_ROUNDING = 1e-13
-# Each backtrack at least halves the step, so after these nothing is left of it.
-_MAX_BACKTRACKS = 40
-# One backtrack keeps at least this share of the step, since the parabola may fit badly.
-_DEEPEST_CUT = 0.1
+_LONGEST_GAMMA_STEP = 2.0
+# No α moves farther than this plus the largest |α|. Far past the optimum, the function is too flat for secants.
+_LONGEST_ALPHA_STEP = 4.0
 
 
 def new_secants(size: int) -> Secants:
@@ -44,14 +39,14 @@ def minimize(
         if (np.abs(subgradient) <= tolerance).all():
             return Point(point.x, point.value, point.gradient, converged=True, iterations=iteration)
         tick()
-        direction = _quasi_newton_direction(lasso, point, subgradient, secants)
-        slope = _slope(lasso, point, direction)
+        direction = _shortened(lasso, point.x, _quasi_newton_direction(lasso, point, subgradient, secants))
+        slope = linear_change(lasso, point, direction)
         if not slope < 0:
             # The projection spoilt the direction. The plain proximal step always descends.
             secants.count //= 2
-            direction = lasso.step(point.x, point.gradient) - point.x
-            slope = _slope(lasso, point, direction)
-        found = _line_search(function, lasso, point, direction, slope, secants)
+            direction = _shortened(lasso, point.x, lasso.step(point.x, point.gradient) - point.x)
+            slope = linear_change(lasso, point, direction)
+        found = line_search(function, lasso, point, direction, slope, secants)
         if found is None:
             break
         point = found
@@ -71,29 +66,13 @@ def _quasi_newton_direction(lasso: Lasso, point: Point, subgradient: Floats, sec
     return target - point.x
 
 
-def _slope(lasso: Lasso, point: Point, direction: Floats) -> float:
-    """The objective's change over the whole ``direction``, were the smooth function linear."""
-    return float(point.gradient @ direction) + lasso.change(point.x, direction)
-
-
-def _line_search(
-    function: Smooth, lasso: Lasso, point: Point, direction: Floats, slope: float, secants: Secants
-) -> Point | None:
-    """Backtrack until Armijo's condition holds; None if it never does. Every trial adds a secant."""
-    length = np.abs(direction[lasso.n_linear :]).max(initial=0)
-    step_size = 1.0 if length <= _LONGEST_STEP else _LONGEST_STEP / length
-    penalty = lasso.value(point.x)
-    for _ in range(_MAX_BACKTRACKS):
-        x = point.x + step_size * direction
-        value, gradient = function(x)
-        secants.remember(x - point.x, gradient - point.gradient)
-        change = value + lasso.value(x) - point.value - penalty
-        linear_change = step_size * slope
-        if change <= _ARMIJO * linear_change + _ROUNDING * abs(point.value):
-            return Point(x, value, gradient)
-        if change > 0 and slope < 0:
-            # The lowest point of the parabola that has this slope and this change.
-            step_size *= max(-linear_change / (2 * (change - linear_change)), _DEEPEST_CUT)
-        else:
-            step_size /= 2
-    return None
+def _shortened(lasso: Lasso, x: Floats, step: Floats) -> Floats:
+    """The step, cut to a length over which the curvature can be trusted."""
+    layout = lasso.metric.layout
+    n_linear = lasso.n_linear
+    if layout.loadings is None and step @ step <= _LONGEST_GAMMA_STEP**2:
+        return step
+    longest_alpha_step = _LONGEST_ALPHA_STEP + np.abs(layout.alpha(x[:n_linear])).max()
+    alpha_ratio = np.abs(layout.alpha(step[:n_linear])).max() / longest_alpha_step
+    gamma_ratio = np.abs(step[n_linear:]).max(initial=0) / _LONGEST_GAMMA_STEP
+    return step / float(max(alpha_ratio, gamma_ratio, 1))

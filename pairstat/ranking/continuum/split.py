@@ -12,6 +12,10 @@ from pairstat.likelihoods.babington_smith.layout import PairLayout
 
 # A γ this small is below the solver's accuracy.
 _NEGLIGIBLE = 3e-7
+# A subgradient that may be ±1, but is farther from it than this, is too vague to say whether its γ must be zero.
+_VAGUE = 1e-4
+# The error in a subgradient that the linear program finds.
+_PROGRAM_SLACK = 1e-7
 # A graph's incidence matrix and its Laplacian have exact zeros among their singular values, and no others as small.
 _ZERO_SINGULAR_VALUE = 1e-8
 _ZERO_LAPLACIAN_SHARE = 1e-10
@@ -85,6 +89,7 @@ def canonical_split(layout: PairLayout, x: Floats, subgradient: Floats | None, s
     when γ is zero where the subgradient is inside (-1, 1), and elsewhere has its sign.
     """
     x = _shifted(layout, x, np.zeros(layout.n_items))
+    is_from_score = subgradient is not None
     if subgradient is None:
         x, subgradient = _least_absolute_split(layout, x)
     gamma = x[layout.n_items :]
@@ -94,6 +99,9 @@ def canonical_split(layout: PairLayout, x: Floats, subgradient: Floats | None, s
     across = np.flatnonzero(groups[layout.first] != groups[layout.second])
     if len(across) == 0:
         return x
+    if is_from_score and (np.abs(subgradient[across]) < 1 - _VAGUE).any():
+        # With huge counts the slack can dwarf λ. But θ alone decides the split, so the linear program finds it too.
+        return canonical_split(layout, x, None, _PROGRAM_SLACK)
     signs = np.where(gamma != 0, np.sign(gamma), np.sign(subgradient))[across]
 
     # An orthonormal basis of the changes that shifts can make in those pairs, and the shift that makes each.

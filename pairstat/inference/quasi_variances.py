@@ -22,6 +22,8 @@ _MAX_ITERATIONS = 200
 _STEP_ACCURACY = 1e-4
 # A step is negligible below this share of each item's least contrast variance.
 _STEP_TOLERANCE = 1e-7
+# A q below this share of its item's least contrast variance is zero, to the accuracy of the search.
+_ZERO_QUASI = 10 * _STEP_TOLERANCE
 # So many rows of an items × items matrix stay in the cache together.
 _BLOCK_ROWS = 32
 # The worst errors are reported to a tenth of a per cent.
@@ -111,7 +113,9 @@ def quasi_variances(covariance: Floats) -> Floats:
     start = np.maximum(least_squares, _LEAST_START * least_variances)
 
     np.fill_diagonal(variances, 1)
-    return _gauss_newton(start, variances, least_variances)
+    quasi = _gauss_newton(start, variances, least_variances)
+    # If the others met only one baseline, its q is exactly zero. Rounding must not make that negative.
+    return np.where(np.abs(quasi) < _ZERO_QUASI * least_variances, 0.0, quasi)
 
 
 def worst_errors(covariance: Floats, quasi: Floats) -> tuple[float, float]:
@@ -119,11 +123,22 @@ def worst_errors(covariance: Floats, quasi: Floats) -> tuple[float, float]:
 
     The ratio of true to quasi variance, c'Vc / c'diag(q)c, is a Rayleigh quotient, so its extremes are eigenvalues.
     """
-    if not (quasi > 0).all():
+    is_baseline = quasi == 0
+    if not (quasi >= 0).all() or is_baseline.sum() > 1:
         return np.nan, np.nan
     # In units of the quasi errors, contrasts are the vectors orthogonal to `total`, and ought to have variance 1.
-    scale = quasi**-0.5
-    total = scale / np.linalg.norm(scale)
+    if is_baseline.any():
+        # Any combination of the others' differences from the baseline is a contrast, so nothing is projected out.
+        others = ~is_baseline
+        with_baseline = covariance[others][:, is_baseline]
+        baseline_variance = covariance[is_baseline, is_baseline]
+        covariance = covariance[np.ix_(others, others)] - with_baseline - with_baseline.T + baseline_variance
+        quasi = quasi[others]
+        scale = quasi**-0.5
+        total = np.zeros(len(quasi))
+    else:
+        scale = quasi**-0.5
+        total = scale / np.linalg.norm(scale)
 
     def discrepancy_times(vector: Floats) -> Floats:
         """The product with the scaled covariance less the identity, among contrasts."""

@@ -1,44 +1,26 @@
 """Paired comparisons."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from pairstat._arrays import sums
-from pairstat._caching import cached_property
-from pairstat._kernels.graphs import number_pairs
-from pairstat._typing import Bools, Floats, Ints, Label, Labels, PerRow, Table
-from pairstat.data import labels, outcomes
-from pairstat.data.columns import column, column_named, frequencies, read_weights
-from pairstat.data.observations import Observations
-from pairstat.data.outcomes import Outcomes, Sides
+from pairstat._typing import Bools, Floats, Label, PerRow, Table
+from pairstat.data import contest_tables, labels, outcomes
+from pairstat.data.columns import column, column_named, read_weights
+from pairstat.data.contests import ContestCells, OutcomeReader, Pairs
+from pairstat.data.outcomes import Codes, Outcomes, Sides
 from pairstat.data.tables import as_frame
+from pairstat.data.win_tables import read_win_table
 from pairstat.errors import listing
+from pairstat.summary import Summary
 
-OutcomeReader = Callable[[pd.DataFrame, Sides], Outcomes]
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """The distinct pairs, sorted, with ``low < high``, and the pair of each cell."""
-
-    low: Ints
-    high: Ints
-    of_cell: Ints
+__all__ = ["Comparisons", "OutcomeReader", "Pairs", "check_pair", "first_won", "read_contests"]
 
 
-class Totals(NamedTuple):
-    """The first side's record over all the contests."""
-
-    wins: float
-    ties: float
-    losses: float
-
-
-def check_pair(pair: Any) -> tuple[Label, Label]:
+def check_pair(pair: Sequence[Label]) -> tuple[Label, Label]:
     """The names of the two columns of items."""
     if isinstance(pair, str) or not pd.api.types.is_list_like(pair, allow_sets=False) or len(pair) != 2:
         raise TypeError(f"pair must name two columns, as in pair=('winner', 'loser'), not {pair!r}.")
@@ -55,9 +37,11 @@ def first_won(frame: pd.DataFrame, sides: Sides) -> Outcomes:
 
 @dataclass(frozen=True)
 class _ColumnReader:
+    """Reads the outcomes as the options of `Comparisons.from_frame` say."""
+
     outcome: Label
     counts: Sequence[Label] | None
-    codes: Mapping[Any, float] | None
+    codes: Codes | None
 
     def __call__(self, frame: pd.DataFrame, sides: Sides) -> Outcomes:
         if self.counts is not None:
@@ -67,21 +51,8 @@ class _ColumnReader:
         return first_won(frame, sides)
 
 
-@dataclass(frozen=True)
-class _SwappedReader:
-    """Reads as ``original`` does, and reports from the other side."""
-
-    original: OutcomeReader
-
-    def __call__(self, frame: pd.DataFrame, sides: Sides) -> Outcomes:
-        found = self.original(frame, Sides(sides.names[::-1], sides.second, sides.first, sides.items))
-        share = None if found.share is None else 1 - found.share
-        counts = None if found.counts is None else found.counts[:, ::-1]
-        return replace(found, share=share, counts=counts)
-
-
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Comparisons(Observations):
+class Comparisons(ContestCells):
     """Contests between two items. Build one with `from_frame` or `from_matrix`.
 
     Examples
@@ -91,14 +62,6 @@ class Comparisons(Observations):
     >>> Comparisons.from_frame(frame, pair=("winner", "loser"))
     <Comparisons: 3 contests among 3 items>
     """
-
-    first: Ints
-    second: Ints
-    share: Floats
-    pair: tuple[Label, Label]
-    reader: OutcomeReader
-    reading: str
-    weights_column: Label
 
     _how_to_build = "Build Comparisons with Comparisons.from_frame(...) or Comparisons.from_matrix(...)."
 
@@ -110,7 +73,7 @@ class Comparisons(Observations):
         pair: Sequence[Label],
         outcome: Label = None,
         counts: Sequence[Label] | None = None,
-        codes: Mapping[Any, float] | None = None,
+        codes: Codes | None = None,
         weights: PerRow | None = None,
     ) -> "Comparisons":
         """Read one contest, or one set of counts, from each row.
@@ -119,7 +82,7 @@ class Comparisons(Observations):
 
         Parameters
         ----------
-        data : DataFrame
+        data : DataFrame, or a Polars or Arrow table
         pair : (first, second)
             The columns of items. With neither ``outcome`` nor ``counts``, the first won.
         outcome : column name, optional
@@ -129,6 +92,7 @@ class Comparisons(Observations):
             Columns of counts.
         codes : dict, optional
             The first side's share for other outcomes. Words add to the defaults; numbers replace them.
+            None in place of a share means no game: those rows are dropped, and counted.
         weights : column name or one value a row, optional
             Frequencies.
         """
@@ -141,100 +105,25 @@ class Comparisons(Observations):
         return read_contests(as_frame(data), check_pair(pair), _ColumnReader(outcome, counts, codes), weights).trimmed()
 
     @classmethod
-    def from_matrix(cls, wins: Any) -> "Comparisons":
-        """Read a square table in which entry [j, k] counts the wins of row j over column k.
+    def from_matrix(cls, wins: Table | ArrayLike) -> "Comparisons":
+        """Read a table in which entry [j, k] counts the wins of row j over column k.
 
-        A DataFrame's rows and columns are matched by label. The diagonal and missing entries are ignored.
+        Rows and columns are matched by label, so a crosstab may lack the row of an item that never won, or the column
+        of one that never lost. The rows' labels may be in the first column. A table without labels must be square.
+        The diagonal and missing entries are ignored.
         """
-        table = pd.DataFrame(wins)
-        if table.shape[0] != table.shape[1]:
-            raise ValueError(f"wins must be square, not {table.shape[0]} by {table.shape[1]}.")
-        items = labels.declared(table.index, "the rows of wins")
-        losers = labels.positions(labels.declared(table.columns, "the columns of wins"), items, "columns of wins")
-        counts = np.empty(table.shape)
-        for place, loser in enumerate(losers):
-            entries = table.iloc[:, place].where(np.arange(len(items)) != loser)
-            counts[:, loser] = frequencies(entries, f"Column {items[loser]!r} of wins")
-        rows, columns = np.nonzero(counts > 0)
-        frame = pd.DataFrame({"winner": items[rows], "loser": items[columns], "count": counts[rows, columns]})
-        return cls.from_frame(frame, pair=("winner", "loser"), weights="count")
+        return cls.from_frame(read_win_table(wins), pair=("winner", "loser"), weights="count")
 
     def __repr__(self) -> str:
         return f"<Comparisons: {self.nobs:,} contests among {len(self.items):,} items>"
 
-    def trimmed(self) -> Self:
-        """Without the items that are left in no contest."""
-        # The items were read from the source's rows, so if each row has a cell, each item has one.
-        if len(self.rows) == len(self.source) and (self.rows[1:] > self.rows[:-1]).all():
-            return self
-        played = np.zeros(len(self.items), dtype=bool)
-        played[self.first] = True
-        played[self.second] = True
-        return self if played.all() else self.among(played)
+    def to_matrix(self) -> pd.DataFrame:
+        """The wins of the row's item over the column's, weights counted. A tie is half a win for each."""
+        return contest_tables.win_table(self)
 
-    def swapped(self) -> Self:
-        """The same contests with the two sides exchanged."""
-        reader = _SwappedReader(self.reader)
-        return replace(
-            self, first=self.second, second=self.first, share=1 - self.share, pair=self.pair[::-1], reader=reader
-        )
-
-    def keeping(self, columns: Labels) -> Self:
-        return super().keeping([*self.pair, *columns])
-
-    def select(self, cells: Bools | Ints) -> Self:
-        return replace(
-            self,
-            rows=self.rows[cells],
-            first=self.first[cells],
-            second=self.second[cells],
-            share=self.share[cells],
-            weights=self.weights[cells],
-        )
-
-    def among(self, kept: Bools) -> Self:
-        inside = kept[self.first] & kept[self.second]
-        part = self.select(inside)
-        dropped = dict(self.dropped)
-        if not inside.all():
-            reason = f"of {listing(self.items[~kept], 3)}, outside the largest component"
-            dropped[reason] = len(np.unique(self.rows[~inside]))
-        place = (np.cumsum(kept) - 1).astype(np.int32)
-        return replace(
-            part, first=place[part.first], second=place[part.second], items=self.items[kept], dropped=dropped
-        )
-
-    def edges(self, *, ties: bool) -> tuple[Ints, Ints]:
-        counted = self.weights > 0 if ties else (self.weights > 0) & (self.share != 0.5)
-        won, lost = counted & (self.share > 0), counted & (self.share < 1)
-        return np.r_[self.first[won], self.second[lost]], np.r_[self.second[won], self.first[lost]]
-
-    @cached_property
-    def pairs(self) -> Pairs:
-        return Pairs(*number_pairs(len(self.items), self.first, self.second))
-
-    def low_share(self) -> Floats:
-        """Each cell's share, seen from its item with the lower number."""
-        return np.abs((self.first > self.second) - self.share)
-
-    def totals(self) -> Totals:
-        """The first side's wins, the ties and the second side's wins."""
-        ties = float(self.weights @ (self.share == 0.5))
-        wins = float(self.weights @ self.share) - ties / 2
-        return Totals(wins, ties, self.nobs - wins - ties)
-
-    def same_as(self, other: Observations) -> bool:
-        if not isinstance(other, Comparisons) or not np.isclose(self.nobs, other.nobs):
-            return False
-        order = labels.look_up(other.items, self.items)
-        if len(order) != len(self.items) or (order < 0).any():
-            return False
-        tallies = []
-        for data in (self, replace(other, first=order[other.first], second=order[other.second])):
-            pairs, share = data.pairs, data.low_share()
-            parts = [sums(pairs.of_cell, data.weights * part) for part in (share, share == 0.5, 1 - share)]
-            tallies.append(np.array([pairs.low, pairs.high, *parts]))
-        return tallies[0].shape == tallies[1].shape and np.allclose(tallies[0], tallies[1], rtol=1e-10)
+    def summary(self) -> Summary:
+        """Each item's record, the groups that never met, the unbeaten, and the rows that were dropped."""
+        return contest_tables.summarise(self)
 
 
 def read_contests(
@@ -264,6 +153,8 @@ def read_contests(
         contests = counts.sum(axis=1)
         missing = np.isnan(contests)
     missing |= (first < 0) | (second < 0) | exclude.pop("with a missing value", False)
+    if found.no_game is not None:
+        exclude["that were no game"] = found.no_game
     exclude |= {"with a missing value": missing, "self-matches": first == second}
     unused, dropped = _first_reasons(exclude, len(frame))
     unused |= contests == 0

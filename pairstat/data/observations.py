@@ -1,7 +1,7 @@
 """What both containers are: weighted cells that remember their source rows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -13,6 +13,10 @@ from pairstat._typing import Bools, Floats, Ints, Labels, PerRow, Seed
 from pairstat.data import graph, resampling
 from pairstat.data.columns import number_groups, per_row
 from pairstat.data.tables import only_columns
+from pairstat.summary import format_value
+
+# Totals of the same weights, added in another order, agree to this relative error.
+SAME_TOTAL = 1e-10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -48,6 +52,10 @@ class Observations(ABC):
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
         self.__post_init__()
+
+    def __len__(self) -> int:
+        """The number of weighted rows that are held, which is the length of ``weights``. See `nobs` for their total."""
+        return len(self.weights)
 
     @cached_property
     def nobs(self) -> float:
@@ -94,6 +102,10 @@ class Observations(ABC):
         """The same cells with other weights."""
         return replace(self, weights=weights)
 
+    def removal_notes(self) -> list[str]:
+        """What reading left out, as sentences for a summary."""
+        return counts_note("Rows dropped", self.dropped)
+
     def keeping(self, columns: Labels) -> Self:
         """The same data, with a source that holds only those of the columns that it has. A pickle is made of this."""
         return replace(self, source=only_columns(self.source, columns))
@@ -113,3 +125,9 @@ class Observations(ABC):
     @abstractmethod
     def same_as(self, other: "Observations") -> bool:
         """Whether both hold the same observations, in whatever arrangement."""
+
+
+def counts_note(title: str, counts: Mapping[str, float]) -> list[str]:
+    """A sentence that lists the counts by their reasons, or none if all are zero."""
+    parts = [f"{format_value(count)} {reason}" for reason, count in counts.items() if count]
+    return [f"{title}: {'; '.join(parts)}."] if parts else []

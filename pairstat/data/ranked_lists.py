@@ -13,13 +13,10 @@ from pairstat._kernels.graphs import number_rows
 from pairstat._typing import Bools, Floats, Ints, Labels, PerRow
 from pairstat.data import labels
 from pairstat.data.columns import number_groups, per_row
-from pairstat.data.observations import Observations
+from pairstat.data.observations import SAME_TOTAL, Observations
 from pairstat.data.placings import LongRows, Placings
 from pairstat.data.tables import detached_index
 from pairstat.errors import check_choice, listing
-
-# Totals of the same weights, added in another order, agree to this relative error.
-_SAME_TOTAL = 1e-10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -252,7 +249,7 @@ class RankedLists(Observations):
             np.array_equal(mine.entries, theirs.entries)
             and np.array_equal(mine.tied, theirs.tied)
             and np.array_equal(mine.offsets, theirs.offsets)
-            and np.allclose(mine.weights, theirs.weights, rtol=_SAME_TOTAL)
+            and np.allclose(mine.weights, theirs.weights, rtol=SAME_TOTAL)
         )
 
 

@@ -1,5 +1,7 @@
 """The gate through which every table of the user's comes in."""
 
+from typing import TypeGuard
+
 import numpy as np
 import pandas as pd
 
@@ -10,11 +12,28 @@ _UNLABELLED = "pairstat_unlabelled"
 _COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
 
+def is_table(data: object) -> TypeGuard[Table]:
+    """Whether `as_frame` takes it. A single column is an Arrow stream too, but has a dtype or chunks."""
+    kind = type(data)
+    is_column = hasattr(kind, "dtype") or hasattr(kind, "chunks")
+    return isinstance(data, pd.DataFrame) or (hasattr(data, "__arrow_c_stream__") and not is_column)
+
+
 def as_frame(data: Table, name: str = "data") -> pd.DataFrame:
     """The table as a frame that later changes to the caller's cannot reach. ``name`` is the argument's."""
-    if not isinstance(data, pd.DataFrame):
-        raise TypeError(f"{name} must be a pandas DataFrame, not {type(data).__name__}.")
-    return data.copy(deep=not _COPIES_ON_WRITE)
+    if isinstance(data, pd.DataFrame):
+        return data.copy(deep=not _COPIES_ON_WRITE)
+    if not is_table(data):
+        raise TypeError(f"{name} must be a pandas DataFrame, or a Polars or Arrow table, not {type(data).__name__}.")
+    import pyarrow
+
+    table = pyarrow.table(data)
+    for place, field in enumerate(table.schema):
+        # Polars hands over lists of text as lists of string views, which PyArrow cannot convert until they are cast.
+        if pyarrow.types.is_large_list(field.type) and pyarrow.types.is_string_view(field.type.value_type):
+            table = table.set_column(place, field.name, table[place].cast(pyarrow.large_list(pyarrow.large_string())))
+    frame = table.to_pandas(date_as_object=False)
+    return frame if table.schema.pandas_metadata else unlabelled(frame)
 
 
 def unlabelled(frame: pd.DataFrame) -> pd.DataFrame:

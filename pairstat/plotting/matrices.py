@@ -4,52 +4,82 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, Normalize, PowerNorm
+from matplotlib.image import AxesImage
 
+from pairstat._typing import Floats
 from pairstat.plotting import style
+
+# Columns' labels stay upright if they have at most so many characters, and are at most so many.
+_UPRIGHT_LENGTH = 2
+_UPRIGHT_COUNT = 25
+# A cell wider than this many inches has room for its value; and a value below the second number would print as 0.00.
+_ROOM_FOR_VALUE = 0.33
+_LEAST_PRINTED = 0.005
+# How much red, green and blue add to the brightness that the eye sees.
+_LUMA = (0.3, 0.6, 0.1)
+# Totals that agree to so many decimals differ by the solver's error alone, and keep their order.
+_TIED_DECIMALS = 9
+# The colours span at least this on either side of an even match, so that trifles do not look large.
+_LEAST_SPAN = 0.05
+# Among more items than this most rank probabilities are tiny beside the largest, and this power brings them out.
+_LARGE_FIELD = 30
+_LARGE_FIELD_POWER = 0.4
 
 
 def _heat_map(table: pd.DataFrame, ax: Axes | None, colours: str, scale: Normalize, meaning: str) -> Axes:
-    count, values = len(table), table.to_numpy()
-    longest = max(len(style.short(label)) for label in table.index)
-    side = float(np.clip(3.6 + 0.11 * count, 4.2, 13)) + 0.07 * longest
-    ax = style.axes(ax, side + 1.2, side)
+    n_items = len(table)
+    values = table.to_numpy()
+    # In inches: the cells, within what a page can show; the labels; and to the right, the colour bar.
+    longest_label = max(len(style.short(label)) for label in table.index)
+    side = float(np.clip(3.6 + 0.11 * n_items, 4.2, 13)) + 0.07 * longest_label
+    ax = style.axes(ax, width=side + 1.2, height=side)
     image = ax.imshow(values, cmap=colours, norm=scale, interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, label=meaning, shrink=0.75)
+
     length = min(style.inches(ax))
-    is_long = max(len(str(label)) for label in table.columns) > 2
-    style.label_items(ax.xaxis, table.columns, length, rotation=90 * (is_long or count > 25))
+    is_upright = n_items <= _UPRIGHT_COUNT and all(len(str(label)) <= _UPRIGHT_LENGTH for label in table.columns)
+    style.label_items(ax.xaxis, table.columns, length, rotation=0 if is_upright else 90)
     style.label_items(ax.yaxis, table.index, length)
-    if length / count > 0.33:
-        for (row, column), value in np.ndenumerate(values):
-            if abs(value) >= 0.005:
-                is_dark = np.dot(image.to_rgba(np.array(value))[:3], [0.3, 0.6, 0.1]) < 0.5
-                ax.text(column, row, f"{value:.2f}", ha="center", va="center", size=8, color="w" if is_dark else "k")
+    if length / n_items > _ROOM_FOR_VALUE:
+        _print_values(ax, image, values)
     return ax
+
+
+def _print_values(ax: Axes, image: AxesImage, values: Floats) -> None:
+    """Each cell's value, in white on a dark cell and in black on a light one."""
+    for (row, column), value in np.ndenumerate(values):
+        if abs(value) >= _LEAST_PRINTED:
+            red_green_blue = image.to_rgba(np.array(value))[:3]
+            is_dark = np.dot(red_green_blue, _LUMA) < 0.5
+            ax.text(column, row, f"{value:.2f}", ha="center", va="center", size=8, color="w" if is_dark else "k")
 
 
 def plot_matchups(wins: pd.DataFrame, ax: Axes | None) -> Axes:
     """Under Bradley-Terry the colours change smoothly; a patch on the wrong side of the diagonal is a counter."""
-    order = np.argsort(-wins.to_numpy().sum(axis=1).round(9), kind="stable")
-    reach = max(float(np.abs(wins.to_numpy() - 0.5).max()), 0.05)
-    ordered = wins.iloc[order, order].mask(np.eye(len(wins), dtype=bool))
-    ax = _heat_map(ordered, ax, "RdBu", CenteredNorm(0.5, reach), "Row's expected score")
+    scores = wins.to_numpy()
+    strongest_first = np.argsort(-scores.sum(axis=1).round(_TIED_DECIMALS), kind="stable")
+    # No item plays itself.
+    ordered = wins.iloc[strongest_first, strongest_first].mask(np.eye(len(wins), dtype=bool))
+    span = max(float(np.abs(scores - 0.5).max()), _LEAST_SPAN)
+    ax = _heat_map(ordered, ax, "RdBu", CenteredNorm(0.5, span), "Row's expected score")
     ax.set(xlabel="Opponent", ylabel="Item, strongest first")
     return ax
 
 
 def plot_gamma(gamma: pd.DataFrame, ax: Axes | None) -> Axes:
     """Zero is white."""
-    reach = float(np.abs(gamma.to_numpy()).max()) or 1.0
-    ax = _heat_map(gamma, ax, "RdBu", CenteredNorm(0, reach), "γ (positive: the row comes first)")
+    largest = float(np.abs(gamma.to_numpy()).max())
+    span = largest if largest > 0 else 1.0
+    ax = _heat_map(gamma, ax, "RdBu", CenteredNorm(0, span), "γ (positive: the row comes first)")
     ax.set(xlabel="Other item", ylabel="Item, strongest first")
     return ax
 
 
 def plot_rank_probabilities(ranks: pd.DataFrame, ax: Axes | None) -> Axes:
     """Items by their expected rank."""
-    order = np.argsort(ranks.to_numpy() @ ranks.columns.to_numpy(), kind="stable")
-    # In a large field most probabilities are tiny beside the largest.
-    scale = PowerNorm(1 if len(ranks) <= 30 else 0.4, vmin=0)
-    ax = _heat_map(ranks.iloc[order], ax, "Blues", scale, "Probability")
+    expected_ranks = ranks.to_numpy() @ ranks.columns.to_numpy()
+    ordered = ranks.iloc[np.argsort(expected_ranks, kind="stable")]
+    power = _LARGE_FIELD_POWER if len(ranks) > _LARGE_FIELD else 1
+    ax = _heat_map(ordered, ax, "Blues", PowerNorm(power, vmin=0), "Probability")
     ax.set(xlabel="Rank (1 is best)", ylabel="Item, by expected rank")
     return ax

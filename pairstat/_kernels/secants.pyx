@@ -1,61 +1,77 @@
-"""The memory of limited-memory BFGS."""
+"""The memory of limited-memory BFGS, and its two-loop recursion: Nocedal and Wright (2006), algorithm 7.4.
+
+A secant pair is a step s and the change y that it made in the gradient. Its curvature is sᵀy, and ρ = 1 / sᵀy.
+"""
 
 import numpy as np
 
 from pairstat._kernels.simd cimport add_scaled, dispatched, dot
 
+# A pair with less curvature is not kept: it would make the inverse Hessian indefinite, or ρ overflow.
+cdef double LEAST_CURVATURE = 1e-300
 
-cdef dispatched _project(
-    double* vector, const double* along, const double* onto, double scale, double offset, Py_ssize_t n, double* amount
+
+cdef dispatched _first_update(
+    double* vector, const double* step, const double* change, double rho, Py_ssize_t size, double* alpha
 ) noexcept nogil:
-    amount[0] = scale * dot(along, vector, n)
-    add_scaled(vector, offset - amount[0], onto, n)
+    """α = ρ sᵀq, and then q ← q - α y."""
+    alpha[0] = rho * dot(step, vector, size)
+    add_scaled(vector, -alpha[0], change, size)
+
+
+cdef dispatched _second_update(
+    double* vector, const double* step, const double* change, double rho, Py_ssize_t size, double alpha
+) noexcept nogil:
+    """β = ρ yᵀr, and then r ← r + (α - β) s."""
+    cdef double beta = rho * dot(change, vector, size)
+    add_scaled(vector, alpha - beta, step, size)
 
 
 cdef class Secants:
-    """The latest steps and the changes in the gradient that they made."""
+    """The latest `count` secant pairs, in a ring that holds `capacity`. Setting `count` to 0 forgets them."""
 
     cdef double[:, ::1] steps, changes
-    cdef double[::1] inverses, amounts
-    cdef Py_ssize_t newest
+    cdef double[::1] rhos, alphas
+    cdef Py_ssize_t capacity, size, newest
     cdef public Py_ssize_t count
 
     def __init__(self, Py_ssize_t capacity, Py_ssize_t size):
-        self.steps, self.changes = np.empty((capacity, size)), np.empty((capacity, size))
-        self.inverses, self.amounts = np.empty(capacity), np.empty(capacity)
-        self.newest, self.count = capacity - 1, 0
+        self.steps = np.empty((capacity, size))
+        self.changes = np.empty((capacity, size))
+        self.rhos = np.empty(capacity)
+        self.alphas = np.empty(capacity)
+        self.capacity = capacity
+        self.size = size
+        self.newest = capacity - 1
+        self.count = 0
 
     def remember(self, const double[::1] step, const double[::1] change):
         """Keeps the pair if its curvature is positive, and returns that curvature."""
-        cdef Py_ssize_t n = self.steps.shape[1]
-        cdef double curvature = dot(&step[0], &change[0], n)
-        if curvature > 1e-300:
-            self.newest = (self.newest + 1) % self.steps.shape[0]
-            self.count = min(self.count + 1, self.steps.shape[0])
+        cdef double curvature = dot(&step[0], &change[0], self.size)
+        if curvature > LEAST_CURVATURE:
+            self.newest = (self.newest + 1) % self.capacity
+            self.count = min(self.count + 1, self.capacity)
             self.steps[self.newest, :] = step
             self.changes[self.newest, :] = change
-            self.inverses[self.newest] = 1 / curvature
+            self.rhos[self.newest] = 1 / curvature
         return curvature
 
     def first_loop(self, double[::1] vector):
-        """In place, the half of the inverse Hessian's product that comes before the initial metric."""
-        cdef Py_ssize_t age, at, capacity = self.steps.shape[0]
+        """In place, the half of the product with the inverse Hessian that comes before the initial one."""
+        cdef Py_ssize_t age, k
         with nogil:
             for age in range(self.count):
-                at = (self.newest - age + capacity) % capacity
-                _project(
-                    &vector[0], &self.steps[at, 0], &self.changes[at, 0], self.inverses[at], 0, self.steps.shape[1],
-                    &self.amounts[at],
+                k = (self.newest - age + self.capacity) % self.capacity
+                _first_update(
+                    &vector[0], &self.steps[k, 0], &self.changes[k, 0], self.rhos[k], self.size, &self.alphas[k]
                 )
 
     def second_loop(self, double[::1] vector):
-        """In place, the half that comes after it."""
-        cdef Py_ssize_t age, at, capacity = self.steps.shape[0]
-        cdef double unused
+        """In place, the half that comes after it. It uses the α that `first_loop` left."""
+        cdef Py_ssize_t age, k
         with nogil:
             for age in range(self.count - 1, -1, -1):
-                at = (self.newest - age + capacity) % capacity
-                _project(
-                    &vector[0], &self.changes[at, 0], &self.steps[at, 0], self.inverses[at], self.amounts[at],
-                    self.steps.shape[1], &unused,
+                k = (self.newest - age + self.capacity) % self.capacity
+                _second_update(
+                    &vector[0], &self.steps[k, 0], &self.changes[k, 0], self.rhos[k], self.size, self.alphas[k]
                 )

@@ -1,88 +1,126 @@
 """Linear systems in a curvature plus a prior's precision, on the subspace that identifies the parameters."""
 
-from collections.abc import Callable
-
 import numpy as np
-from scipy.linalg import lapack
 
 from pairstat._caching import cached_property
+from pairstat._solvers import cholesky
 from pairstat._solvers.curvature import Curvature
-from pairstat._solvers.krylov import conjugate_gradients
+from pairstat._solvers.krylov import Operator, Stop, truncated_conjugate_gradients
+from pairstat._solvers.preconditioners import incomplete_cholesky, jacobi, positive
 from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Floats
 
 # Up to this size a Cholesky factor beats conjugate gradients.
 DENSE_SIZE = 400
+# Well-connected data take 5 to 50 iterations with the diagonal as preconditioner. Sparse factors cost about this many.
+_JACOBI_ITERATIONS = 200
+# With sparse factors a few dozen are usual. This only bounds the time that a hopeless system can take.
+_MAX_ITERATIONS = 1_000
+
+# Up to this size a trace comes from the dense inverse, in under a second.
+_EXACT_TRACE_SIZE = 2_400
+# Beyond it, the variance of the estimate is at most 2 trace / probes, and far less if the inverse is nearly diagonal.
+_TRACE_PROBES = 16
+_TRACE_TOLERANCE = 1e-4
+
+# Relative to the diagonal, an eigenvalue well below this counts as zero. Rounding leaves about 1e-15, and the least
+# eigenvalue of a chain of 100,000 items is 5e-10.
+_NULL_EIGENVALUE = 1e-12
+# A standard normal probe has a part shorter than this in a null direction once in 100,000 times.
+_VANISHED_PROBE = 1e-5
+# A probe that keeps this share of its length through a round lies in the null space.
+_SETTLED_PROBE = 0.9
+# Tight enough for one round to settle a well-conditioned matrix.
+_PROBE_TOLERANCE = 1e-9
 
 
 class Factor:
-    """The matrix A = curvature + diag(precision) on a subspace. Nothing is computed until it is needed."""
+    """The matrix A = curvature + diag(precision) on a subspace. Nothing is computed until it is needed.
 
-    def __init__(self, curvature: Curvature, precision: Floats, space: Subspace) -> None:
+    A small system is solved by Cholesky's method, and a large one by conjugate gradients. Their preconditioner is the
+    diagonal until that stalls, and then a sparse factorisation. ``is_ill_conditioned`` records the change; pass it on
+    to the factor of a similar matrix, to spare that the failed attempt. ``stop`` tells how the latest solve ended.
+    """
+
+    def __init__(
+        self, curvature: Curvature, precision: Floats, space: Subspace, *, is_ill_conditioned: bool = False
+    ) -> None:
         self.curvature = curvature
         self.precision = precision
         self.space = space
+        self.is_ill_conditioned = is_ill_conditioned
+        self.is_dense = space.size <= DENSE_SIZE
+        self.stop = Stop.CONVERGED
 
     def solve(self, target: Floats, tolerance: float) -> Floats:
-        """A⁻¹ target, to a relative tolerance. A matrix that is not positive definite is damped."""
-        return self._solver(target, tolerance)
+        """A⁻¹ target, to a relative tolerance. If A is not positive definite, still a direction of ascent."""
+        if self.is_dense:
+            return self._cholesky.solve(target)
+        target = self.space.project(target)
+        if not self.is_ill_conditioned:
+            found = truncated_conjugate_gradients(self.times, self._jacobi, target, tolerance, _JACOBI_ITERATIONS)
+            self.is_ill_conditioned = found.stop is Stop.STALLED
+        if self.is_ill_conditioned:
+            found = truncated_conjugate_gradients(self.times, self._sparse_factors, target, tolerance, _MAX_ITERATIONS)
+        self.stop = found.stop
+        return found.solution
+
+    def times(self, vector: Floats) -> Floats:
+        """A vector, projected on the subspace."""
+        return self.space.project(self.curvature.times(vector) + self.precision * vector)
 
     def inverse(self) -> Floats:
         """A⁻¹ as a dense matrix, zero off the subspace. Raises LinAlgError if A is not positive definite."""
-        matrix = self.curvature.dense()
-        matrix.flat[:: self.space.size + 1] += self.precision
-        return self.space.inverse(matrix)
+        return cholesky.inverse(self.curvature.dense(), self.precision, self.space.rows)
 
     def trace(self) -> float:
         """tr(A⁻¹ diag(precision)): the degrees of freedom that the prior takes away."""
-        if self.space.size <= 6 * DENSE_SIZE:
+        if self.space.size <= _EXACT_TRACE_SIZE:
             return float(self.inverse().diagonal() @ self.precision)
-        # Hutchinson's estimate. The matrix is nearly diagonal, so a few probes give it to a part in a thousand.
-        probes = np.random.default_rng(0).choice([-1.0, 1.0], (16, self.space.size)) * np.sqrt(self.precision)
-        return float(np.mean([probe @ self.solve(probe, 1e-4) for probe in probes]))
+        # For random signs z, the mean of zᵀ B z is tr(B) (Hutchinson, 1989). Here B = √precision A⁻¹ √precision.
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], (_TRACE_PROBES, self.space.size))
+        probes = signs * np.sqrt(self.precision)
+        return float(np.mean([probe @ self.solve(probe, _TRACE_TOLERANCE) for probe in probes]))
 
     @cached_property
-    def _solver(self) -> Callable[[Floats, float], Floats]:
-        return _solver(self.curvature, self.precision, self.space)
+    def diagonal(self) -> Floats:
+        """The size of each diagonal entry of A, or 1 where that is zero."""
+        return positive(np.abs(self.curvature.diagonal()) + self.precision)
 
+    @cached_property
+    def _cholesky(self) -> cholesky.Cholesky:
+        factor = cholesky.Cholesky(self.curvature.dense(), self.precision, self.space.rows)
+        if not factor.is_positive:
+            self.stop = Stop.NOT_POSITIVE
+            factor.damp()
+        return factor
 
-def _solver(curvature: Curvature, precision: Floats, space: Subspace) -> Callable[[Floats, float], Floats]:
-    """Solves (curvature + diag(precision)) x = target on the subspace."""
-    if space.size > DENSE_SIZE:
-        diagonal = np.abs(curvature.diagonal()) + precision
-        inverse = 1 / np.where(diagonal > 0, diagonal, 1)
-        # The preconditioner is the diagonal's own inverse on the subspace, which a plain projection would spoil.
-        leaning = space.rows * inverse
-        correction = np.linalg.solve(leaning @ space.rows.T, leaning)
-        return lambda target, tolerance: conjugate_gradients(
-            lambda vector: space.project(curvature.times(vector) + precision * vector),
-            lambda vector: inverse * vector - (leaning @ vector) @ correction,
-            space.project(target),
-            tolerance,
-        )
-    matrix = curvature.dense()
-    matrix.flat[:: space.size + 1] += precision
-    matrix = space.pinned(matrix)
-    for power in range(-14, 8):
-        factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
-        if not failed:
-            return lambda target, _: np.asarray(lapack.dpotrs(factor, space.project(target), lower=True)[0])
-        sizes = np.abs(matrix.diagonal())
-        matrix.flat[:: space.size + 1] += 10.0**power * (sizes + 1e-6 * sizes.max() + 1e-300)
-    raise np.linalg.LinAlgError("The curvature is not finite.")
+    @cached_property
+    def _jacobi(self) -> Operator:
+        return jacobi(self.diagonal, self.space)
+
+    @cached_property
+    def _sparse_factors(self) -> Operator:
+        return incomplete_cholesky(self.curvature, self.precision, self.space)
 
 
 def null_vector(curvature: Curvature, precision: Floats, space: Subspace) -> Floats | None:
-    """A direction of the subspace in which curvature + diag(precision) vanishes, or None if there is none.
+    """A direction of the subspace in which A = curvature + diag(precision) vanishes, or None if there is none.
 
-    Solving ``A x = A z`` recovers all of a random z but its part in the null space.
+    This is inverse iteration. For D = diag(A), the round z ← z - (A + ε D)⁻¹ A z multiplies the part of z that has
+    the eigenvalue λ by ε / (λ + ε), so that only the part in the null space is left. Give every row that has data the
+    same weight: the null space is the same, and very uneven weights would make eigenvalues as small as rounding.
     """
-    diagonal = curvature.diagonal() + precision
-    scale = np.sqrt(np.where(diagonal > 0, diagonal, 1))
+    diagonal = positive(curvature.diagonal() + precision)
+    scale = np.sqrt(diagonal)
+    shifted = Factor(curvature, precision + _NULL_EIGENVALUE * diagonal, space)
     probe = space.project(np.random.default_rng(0).standard_normal(space.size) / scale)
-    factor = Factor(curvature, precision + 1e-12 * scale**2, space)
-    for _ in range(3):
-        probe = probe - factor.solve(curvature.times(probe) + precision * probe, 1e-9)
-        if np.abs(probe * scale).max() < 1e-4:
+    length = np.inf
+    while True:
+        probe = probe - shifted.solve(curvature.times(probe) + precision * probe, _PROBE_TOLERANCE)
+        previous_length = length
+        length = float(np.linalg.norm(probe * scale))
+        if length < _VANISHED_PROBE:
             return None
-    return probe
+        if not length < _SETTLED_PROBE * previous_length:
+            return probe

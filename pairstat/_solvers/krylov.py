@@ -1,45 +1,89 @@
 """Methods that know a symmetric matrix only by its products with vectors."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
 
 import numpy as np
 from scipy.sparse import linalg as sparse_linalg
 
 from pairstat._typing import Floats
 
+Operator = Callable[[Floats], Floats]
+"""The product of a symmetric matrix with a vector."""
 
-def conjugate_gradients(
-    times: Callable[[Floats], Floats], precondition: Callable[[Floats], Floats], target: Floats, tolerance: float
-) -> Floats:
-    """Solve until the preconditioned residual has shrunk by ``tolerance``, or the curvature stops being positive."""
-    solution, residual = np.zeros_like(target), target.copy()
+# Lanczos's method takes about this many products, and this many for each eigenvector. A matrix with fewer columns is
+# cheaper to form.
+_LEAST_PRODUCTS = 40
+_PRODUCTS_PER_VECTOR = 4
+# ARPACK fails on an operator that is zero, or so small that its squares underflow.
+_ZERO_OPERATOR = 1e-100
+
+
+class Stop(Enum):
+    """Why conjugate gradients ended."""
+
+    CONVERGED = auto()
+    NOT_POSITIVE = auto()
+    STALLED = auto()
+
+
+@dataclass(frozen=True)
+class Iterate:
+    """Where conjugate gradients ended. Whatever the reason, the solution's product with the target is not negative."""
+
+    solution: Floats
+    stop: Stop
+
+
+def truncated_conjugate_gradients(
+    times: Operator, precondition: Operator, target: Floats, tolerance: float, max_iterations: int
+) -> Iterate:
+    """Solve A x = target, until the residual r has shrunk by ``tolerance`` in the norm √(rᵀ precondition(r)).
+
+    It ends early at a direction in which A is not positive. Nocedal and Wright (2006), algorithms 5.3 and 7.1.
+    """
+    solution = np.zeros_like(target)
+    residual = target.copy()
     direction = precondition(residual)
-    size = residual @ direction
-    enough = tolerance**2 * size
-    for iteration in range(2 * len(target) + 50):
-        if size <= enough:
-            break
+    squared_norm = float(residual @ direction)
+    small_enough = tolerance**2 * max(squared_norm, 0.0)
+    iteration = 0
+    while squared_norm > small_enough:
+        if iteration == max_iterations:
+            return Iterate(solution, Stop.STALLED)
         product = times(direction)
-        if (curvature := direction @ product) <= 0:
-            return solution if iteration else direction
-        solution += size / curvature * direction
-        residual -= size / curvature * product
-        scaled = precondition(residual)
-        size, previous = residual @ scaled, size
-        direction = scaled + size / previous * direction
-    return solution
+        curvature = direction @ product
+        if curvature <= 0:
+            return Iterate(solution if iteration > 0 else direction, Stop.NOT_POSITIVE)
+        step_size = squared_norm / curvature
+        solution += step_size * direction
+        residual -= step_size * product
+        preconditioned = precondition(residual)
+        previous = squared_norm
+        squared_norm = float(residual @ preconditioned)
+        direction = preconditioned + squared_norm / previous * direction
+        iteration += 1
+    return Iterate(solution, Stop.CONVERGED)
 
 
-def leading_eigenvectors(
-    times: Callable[[Floats], Floats], size: int, count: int, tolerance: float
-) -> tuple[Floats, Floats]:
+def conjugate_gradients(times: Operator, precondition: Operator, target: Floats, tolerance: float) -> Floats:
+    """Solve until the preconditioned residual has shrunk by ``tolerance``, or the curvature stops being positive."""
+    # In exact arithmetic len(target) iterations are enough. The rest allow for rounding.
+    max_iterations = 2 * len(target) + 50
+    return truncated_conjugate_gradients(times, precondition, target, tolerance, max_iterations).solution
+
+
+def leading_eigenvectors(times: Operator, size: int, count: int, tolerance: float) -> tuple[Floats, Floats]:
     """Up to ``count`` of a symmetric operator's greatest eigenvalues, greatest first, and their vectors as rows."""
     start = np.random.default_rng(0).standard_normal(size)
-    if size <= max(40, 4 * count):
+    if size <= max(_LEAST_PRODUCTS, _PRODUCTS_PER_VECTOR * count):
         values, vectors = np.linalg.eigh([times(row) for row in np.eye(size)])
-    elif not np.abs(times(start)).max() > 1e-100:
-        values, vectors = np.zeros(1), start[:, None] / np.linalg.norm(start)
-    else:
+    elif np.abs(times(start)).max() > _ZERO_OPERATOR:
         operator = sparse_linalg.LinearOperator((size, size), matvec=times, dtype=np.float64)
         values, vectors = sparse_linalg.eigsh(operator, count, which="LA", v0=start, tol=tolerance)
+    else:
+        # Every vector is an eigenvector of zero.
+        values = np.zeros(1)
+        vectors = start[:, None] / np.linalg.norm(start)
     return values[::-1][:count], np.ascontiguousarray(vectors.T[::-1][:count])

@@ -41,3 +41,23 @@ class DenseCurvature:
 
     def sparse(self) -> sparse.csr_array:
         return sparse.csr_array(self.matrix)
+
+
+@dataclass(frozen=True)
+class CurvatureSum:
+    """The sum of two curvatures."""
+
+    first: Curvature
+    second: Curvature
+
+    def dense(self) -> Floats:
+        return self.first.dense() + self.second.dense()
+
+    def times(self, vector: Floats) -> Floats:
+        return self.first.times(vector) + self.second.times(vector)
+
+    def diagonal(self) -> Floats:
+        return self.first.diagonal() + self.second.diagonal()
+
+    def sparse(self) -> sparse.csr_array:
+        return self.first.sparse() + self.second.sparse()

@@ -9,7 +9,7 @@ from pairstat import limits
 from pairstat._arrays import sums
 from pairstat._caching import cached_property
 from pairstat._solvers.curvature import Curvature
-from pairstat._solvers.newton import NewtonResult, newton
+from pairstat._solvers.newton import NEGLIGIBLE_MOVEMENT, NewtonResult, newton
 from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Floats
 from pairstat.errors import NoFiniteEstimateError, listing
@@ -141,7 +141,14 @@ class LinearProblem(Problem, Generic[LikelihoodT]):
             return existence.is_escape(self.likelihood.inequalities(self.design), np.where(precision > 0, 0.0, step))
 
         return newton(
-            self.derivatives, start, precision, self.space, unit=self._unit, movement=self._movement, escapes=escapes
+            self.derivatives,
+            start,
+            precision,
+            self.space,
+            unit=self._unit,
+            movement=self._movement,
+            escapes=escapes,
+            damped=self._damped_information,
         )
 
     def require_estimate(self, ridge: float) -> None:
@@ -181,12 +188,20 @@ class LinearProblem(Problem, Generic[LikelihoodT]):
         return found.loglike, self._score(found.score, found.own_score)
 
     def _movement(self, x: Floats, step: Floats) -> float:
-        """How far a step moves η and the likelihood's own parameters, as a share of 1 + their size."""
+        """How far a step moves the contrasts of η and the likelihood's own parameters, as a share of 1 + their size."""
         if self.formula.is_plain:
-            return 2 * float(np.abs(step).max())
-        now = np.concatenate(self.predictor(x))
-        change = np.concatenate(self.predictor(step))
-        return float(np.max(np.abs(change) / (1 + np.abs(now))))
+            # A bound on the difference of two abilities, which settles an ordinary fit without a pass over the data.
+            bound = 2 * float(np.abs(step).max())
+            if bound <= NEGLIGIBLE_MOVEMENT:
+                return bound
+        return float(np.max(np.abs(self._contrasts(step)) / (1 + np.abs(self._contrasts(x))), initial=0.0))
+
+    def _contrasts(self, x: Floats) -> Floats:
+        eta, own = self.predictor(x)
+        return np.concatenate([self.likelihood.contrasts(eta), own])
+
+    def _damped_information(self, x: Floats, damping: float) -> Curvature:
+        return self.likelihood.damped_information(*self.predictor(x), damping).pulled_back(self.design)
 
     @cached_property
     def _unit(self) -> float:

@@ -1,6 +1,7 @@
 """What the engine asks of a likelihood. docs/contributing.md shows how to add one."""
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from pairstat._caching import without_caches
 from pairstat._typing import Bools, Floats, Ints
 from pairstat.formula.design import Design
-from pairstat.likelihoods.information import Information
+from pairstat.likelihoods.information import Information, RowInformation
 
 NO_PARAMS: Floats = np.zeros(0)
 
@@ -84,6 +85,17 @@ class Likelihood(ABC):
     def information(self, eta: Floats, own: Floats) -> Information:
         """The information on which standard errors rest."""
         return self.derivatives(eta, own).information
+
+    def damped_information(self, eta: Floats, own: Floats, damping: float) -> Information:
+        """For Newton steps that overshoot: an information that keeps each contrast's step within about 1 / damping."""
+        found = self.derivatives(eta, own)
+        if not isinstance(found.information, RowInformation):
+            return found.information
+        return replace(found.information, weights=np.maximum(found.information.weights, damping * np.abs(found.score)))
+
+    def contrasts(self, eta: Floats) -> Floats:
+        """The linear functions of η on which the observations depend. A fit has converged when they stop moving."""
+        return eta
 
     def information_is_quick(self, design: Design) -> bool:
         """Whether a table may compute standard errors without being asked."""

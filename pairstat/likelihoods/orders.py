@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from pairstat._typing import Ints
+from pairstat._typing import Floats, Ints
 from pairstat.formula.design import Design
 from pairstat.likelihoods.base import Inequalities, Likelihood, Record
 
@@ -15,6 +15,10 @@ class RankingLikelihood(Likelihood):
     @abstractmethod
     def seen_before(self) -> tuple[Ints, Ints]:
         """Pairs of an item and one that it was seen before. Those that follow from the others may be left out."""
+
+    def contrasts(self, eta: Floats) -> Floats:
+        winners, losers = self.seen_before()
+        return eta[winners] - eta[losers]
 
     def record(self) -> Record:
         winners, losers = self.seen_before()

@@ -4,16 +4,17 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from pairstat._arrays import sums
 from pairstat._caching import cached_property
+from pairstat._solvers.curvature import CurvatureSum
 from pairstat._typing import Floats, Ints
 from pairstat.data.rankings import Rankings
 from pairstat.formula.design import Design
 from pairstat.likelihoods.base import Derivatives, Scores
 from pairstat.likelihoods.choices import Choices
-from pairstat.likelihoods.information import ItemInformation
+from pairstat.likelihoods.information import Gram, ItemInformation
 from pairstat.likelihoods.orders import RankingLikelihood
 
 
@@ -46,6 +47,17 @@ class PlackettLuceLikelihood(RankingLikelihood):
         return Derivatives(
             float(self._counts @ found.log_probabilities), found.score, ItemInformation(found.information)
         )
+
+    def damped_information(self, eta: Floats, own: Floats, damping: float) -> ItemInformation:
+        # Each two neighbours in a ranking are damped as the contest between them would be: by the size of its score.
+        rankings = self.choices.rankings
+        owner = rankings.owner()
+        at = np.flatnonzero(owner[:-1] == owner[1:])
+        pairs = np.column_stack([rankings.entries[at], rankings.entries[at + 1]])
+        differences = Design(pairs, np.broadcast_to([1.0, -1.0], pairs.shape), len(eta))
+        scores = self._counts[owner[at]] * special.expit(-(differences @ eta))
+        information = self.choices.at(eta, self._counts).information
+        return ItemInformation(CurvatureSum(information, Gram(differences, damping * scores)))
 
     def scores(self, eta: Floats, own: Floats, design: Design) -> Scores:
         rankings = self.choices.rankings

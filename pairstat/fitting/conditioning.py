@@ -83,7 +83,8 @@ def conditioned(formula: Formula, design: Design) -> tuple[Design, Coordinates]:
 
     if formula.n_sides == 1:
         # A constant added to all the abilities changes no ranking's probability.
-        is_scalar = np.array([len(block.columns) == 1 for block in formula.blocks])
+        is_scalar = np.zeros(values.shape[1], dtype=bool)
+        is_scalar[[block.slots[0] for block in formula.blocks if len(block.columns) == 1]] = True
         values = values - np.median(values, axis=0) * is_scalar
 
     basis = None

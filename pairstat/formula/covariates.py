@@ -49,10 +49,7 @@ class Covariate:
     def read(self, value: Any, rows: int) -> Values:
         """From what the expression gave to numbers or codes."""
         code = self.expression.code
-        if isinstance(value, CategoricalBox):
-            value = value.data
-        if np.ndim(value) == 0:
-            value = np.full(rows, value)
+        value = unboxed(value, rows)
         if len(value) != rows:
             raise ValueError(
                 f"{code!r} has {len(value):,} values, which do not match the data. Put it in the data as a column."
@@ -87,10 +84,21 @@ class Learned:
         return Coding(coded.matrix, tuple(coded.column_suffixes))
 
 
-def learn(code: str, scope: Scope, variables: Mapping[str, pd.Series], rows: int) -> Learned:
+def unboxed(value: Any, rows: int) -> Any:
+    """What an expression gave, out of any ``C(...)``, and with a constant repeated."""
+    if isinstance(value, CategoricalBox):
+        value = value.data
+    return np.full(rows, value) if np.ndim(value) == 0 else value
+
+
+def learn(
+    code: str, scope: Scope, variables: Mapping[str, pd.Series], rows: int, *, is_categorical: bool = False
+) -> Learned:
     """Evaluate an expression on the fitted data, and decide what kind of covariate it is."""
     expression = Expression(code, scope)
     value = expression(variables)
+    if is_categorical and not isinstance(value, CategoricalBox):
+        value = CategoricalBox(unboxed(value, rows), None, None)
     covariate = Covariate(expression, _levels(code, value))
     contrast = value.contrast if isinstance(value, CategoricalBox) else None
     return Learned(covariate, covariate.read(value, rows), contrast)

@@ -148,12 +148,19 @@ class Design:
         return Design(self.columns, self.values * by_row[:, None], self.size)
 
     def widened(self, dense: Floats) -> "Design":
-        """With further columns on the right."""
-        if not dense.shape[1]:
-            return self
-        added = np.arange(self.size, self.size + dense.shape[1], dtype=np.int32)
-        columns = np.hstack([self.columns, np.broadcast_to(added, dense.shape)])
-        return Design(columns, np.hstack([self.values, dense]), self.size + len(added))
+        """With dense columns on the right."""
+        return self.beside(Design.of_dense(dense))
+
+    def beside(self, other: "Design") -> "Design":
+        """With another design's columns on the right."""
+        columns = np.hstack([self.columns, other.columns + np.int32(self.size)])
+        return Design(columns, np.hstack([self.values, other.values]), self.size + other.size)
+
+    def restricted(self, kept: Bools) -> "Design":
+        """Some of the columns, renumbered. Each slot must hold only such columns, or none."""
+        slots = np.flatnonzero(kept[self.columns[0]])
+        columns = (np.cumsum(kept, dtype=np.int32) - 1).take(self.columns[:, slots])
+        return Design(columns, self.values[:, slots], int(kept.sum()))
 
     def to_sparse(self) -> sparse.csr_array:
         """As SciPy's compressed rows."""

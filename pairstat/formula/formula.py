@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,9 +17,17 @@ from pairstat.formula.covariates import Covariate, Learned, Values
 from pairstat.formula.design import Block, Design
 from pairstat.formula.expressions import Scope
 from pairstat.formula.parsing import ITEM, Parsed, names_in
+from pairstat.formula.random_terms import RandomTerm, learn_random
 from pairstat.formula.slots import Slot, assemble, slots_of
 from pairstat.formula.sources import Entries, ItemTable, Sources
 from pairstat.formula.terms import FREE_ABILITIES, Product, Roles, Term, code_term
+
+
+class Rows(NamedTuple):
+    """The design of new rows. ``fresh`` has each random term's design over the cells that the fit has not seen."""
+
+    design: Design
+    fresh: Mapping[str, Design]
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,8 @@ class Formula:
         2 if a row of the fitted design is a contest, and 1 if it is an item.
     text : str or None
         None if the user wrote no formula, and so has ``~ item``.
+    terms, random_terms : tuple
+        The fixed terms' coefficients come first.
     averages : dict
         For each term of item covariates, the mean of its columns in the fitted data.
     """
@@ -42,13 +53,14 @@ class Formula:
     covariates: Mapping[str, Covariate] = field(default_factory=dict)
     sources: Sources = field(default_factory=Sources)
     averages: Mapping[str, Floats] = field(default_factory=dict)
+    random_terms: tuple[RandomTerm, ...] = ()
 
     __getstate__ = without_caches
 
     @property
     def is_plain(self) -> bool:
         """Whether free abilities are all there is."""
-        return len(self.terms) == 1 and self.free is not None
+        return len(self.terms) == 1 and self.free is not None and not self.random_terms
 
     @cached_property
     def spans(self) -> dict[str, slice]:
@@ -59,12 +71,20 @@ class Formula:
             stop = start + len(term.titles) * (len(self.items) if term.by_item else 1)
             spans[term.name] = slice(start, stop)
             start = stop
+        for random in self.random_terms:
+            spans[random.name] = slice(start, start + len(random.cells))
+            start += len(random.cells)
         return spans
 
-    @property
+    @cached_property
     def size(self) -> int:
-        """The number of coefficients."""
-        return int(self.spans[self.terms[-1].name].stop)
+        """The number of coefficients, random effects included."""
+        return self.n_fixed + sum(len(term.cells) for term in self.random_terms)
+
+    @cached_property
+    def n_fixed(self) -> int:
+        """The number of the fixed terms' coefficients."""
+        return int(self.spans[self.terms[-1].name].stop) if self.terms else 0
 
     @property
     def free(self) -> slice | None:
@@ -80,7 +100,7 @@ class Formula:
 
     @cached_property
     def blocks(self) -> list[Block]:
-        """The coefficients, grouped by the numeric column that they multiply."""
+        """The fixed coefficients, grouped by the numeric column that they multiply."""
         blocks = []
         slot = 0
         for term in self.terms:
@@ -94,7 +114,7 @@ class Formula:
         return blocks
 
     def names(self) -> list[str]:
-        """The coefficients' names."""
+        """The fixed coefficients' names."""
         items = self.items.tolist()
         return [
             f"{title.before}{label}{title.after}"
@@ -112,32 +132,33 @@ class Formula:
         known = labels.look_up(entries.items, self.items)
         return [known.take(side) for side in entries.sides]
 
-    def design(self, entries: Entries, positions: Sequence[Ints], unknown: str) -> Design:
+    def design(self, entries: Entries, positions: Sequence[Ints], unknown: str) -> Rows:
         """The design of other rows. Under ``unknown="average"``, an item that is not known is an average one."""
-        # Covariates alone can place an item that the fit has not seen.
-        needs_labels = bool(self.centred) or not any(term.uses_item_data for term in self.terms)
+        # Covariates or random effects can place an item that the fit has not seen.
+        can_place = bool(self.random_terms) or any(term.uses_item_data for term in self.terms)
+        needs_labels = bool(self.centred) or not can_place
         if unknown == "raise" and needs_labels and any((side < 0).any() for side in positions):
             unseen = np.unique(entries.stacked()[np.concatenate(positions) < 0])
             raise ValueError(
                 f"These items were not in the fitted data: {listing(entries.items[unseen])}. "
                 "Pass unknown='average' to treat them as average items."
             )
-        return self.of_terms(self.terms, entries, positions, may_average=unknown == "average")
+        return self.of_terms(self._all_terms, entries, positions, may_average=unknown == "average")
 
     @property
     def has_abilities(self) -> bool:
         """Whether some term depends on the item alone."""
-        return any(term.of_item_alone for term in self.terms)
+        return any(term.of_item_alone for term in self._all_terms)
 
-    def abilities(self, table: ItemTable | None = None) -> Design:
+    def abilities(self, table: ItemTable | None = None) -> Rows:
         """The sum of the terms that depend on the item alone, for the fitted items or for those of a table."""
         if self.is_plain and table is None:
-            return Design.identity(self.size)
+            return Rows(Design.identity(self.size), {})
         if not self.has_abilities:
             raise ValueError("No term of the formula depends on the item alone, so there are no abilities.")
-        terms = [term for term in self.terms if term.of_item_alone]
+        terms = [term for term in self._all_terms if term.of_item_alone]
         entries = Entries.of_items(self.items if table is None else table.items)
-        if any(term.by_item for term in terms):
+        if any(term.by_item and term.of_item_alone for term in self.terms):
             positions = [labels.positions(entries.items, self.items)]
         else:
             positions = self.positions(entries)
@@ -166,8 +187,8 @@ class Formula:
         return assemble(slots, rows, self.size)
 
     def of_terms(
-        self, terms: Sequence[Term], entries: Entries, positions: Sequence[Ints], *, may_average: bool
-    ) -> Design:
+        self, terms: Sequence[Term | RandomTerm], entries: Entries, positions: Sequence[Ints], *, may_average: bool
+    ) -> Rows:
         """The design of some terms on other rows. An item that the table lacks is an error, unless ``may_average``."""
         table = self.sources.table
         table_rows = None
@@ -183,11 +204,30 @@ class Formula:
                 # A fitted item stands in while the expressions are evaluated.
                 table_rows = np.where(table_rows < 0, table.rows(self.items[:1])[0], table_rows)
 
-        codes = dict.fromkeys(code for term in terms for code in term.factors if code != ITEM)
-        names = dict.fromkeys(name for code in codes for name in names_in(code))
+        fixed = [term for term in terms if isinstance(term, Term)]
+        random = [term for term in terms if isinstance(term, RandomTerm)]
+        codes = dict.fromkeys(code for term in fixed for code in term.factors if code != ITEM)
+        expressions = [*codes, *(code for term in random for code in term.codes)]
+        names = dict.fromkeys(name for code in expressions for name in names_in(code))
         variables = self.sources.variables(names, entries, table_rows)
         values = {code: self.covariates[code](variables, len(entries) * len(entries.sides)) for code in codes}
-        return self.build(terms, values, positions, described)
+        design = self.build(fixed, values, positions, described)
+        fresh = {}
+        for term in random:
+            loadings = term.loadings(variables, entries, positions, described)
+            design = self.joined(design, term, loadings.known)
+            if loadings.fresh is not None:
+                fresh[term.name] = loadings.fresh
+        return Rows(design, fresh)
+
+    def joined(self, design: Design, term: RandomTerm, of_term: Design) -> Design:
+        """A design of this formula, with the slots of a random term added."""
+        columns = np.hstack([design.columns, of_term.columns + self.spans[term.name].start])
+        return Design(columns, np.hstack([design.values, of_term.values]), self.size)
+
+    @property
+    def _all_terms(self) -> list[Term | RandomTerm]:
+        return [*self.terms, *self.random_terms]
 
 
 def learn(parsed: Parsed, scope: Scope, sources: Sources, entries: Entries) -> tuple[Formula, Design]:
@@ -201,11 +241,12 @@ def learn(parsed: Parsed, scope: Scope, sources: Sources, entries: Entries) -> t
 
     # Code the factors, and then the terms.
     rows = len(entries) * n_sides
-    learned = {code: covariates.learn(code, scope, variables, rows) for code in parsed.covariates}
+    learned = {code: covariates.learn(code, scope, variables, rows) for code in parsed.fixed_covariates}
     roles = _roles(parsed, learned, sources, n_sides)
     coded = [code_term(factors, learned, roles) for factors in parsed.terms]
     terms = tuple(term for term in coded if term is not None)
     values = {code: one.values for code, one in learned.items()}
+    random = [learn_random(written, scope, sources, variables, entries) for written in parsed.random_terms]
     formula = Formula(
         items=entries.items,
         n_sides=n_sides,
@@ -213,13 +254,17 @@ def learn(parsed: Parsed, scope: Scope, sources: Sources, entries: Entries) -> t
         terms=terms,
         covariates={code: one.covariate for code, one in learned.items()},
         sources=sources,
+        random_terms=tuple(term for term, _ in random),
         averages={
             term.name: _average(term, values, rows) for term in terms if term.uses_item_data and not term.by_item
         },
     )
 
     # Build the design.
-    return formula, formula.build(terms, values, entries.sides)
+    design = formula.build(terms, values, entries.sides)
+    for term, of_term in random:
+        design = formula.joined(design, term, of_term)
+    return formula, design
 
 
 def _roles(parsed: Parsed, learned: Mapping[str, Learned], sources: Sources, n_sides: int) -> Roles:

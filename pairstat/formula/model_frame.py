@@ -82,7 +82,7 @@ def contest_frame(
     contests = read_contests(frame, pair, reader, weights, exclude).trimmed()
     if _wants_largest_component(subset):
         contests = contests.largest_component()
-    if not parsed.covariates:
+    if parsed.is_plain:
         return ModelFrame(contests, Formula(contests.items, 2, formula))
 
     # Transforms learn from each row once, however many kinds of outcome it counts.
@@ -131,7 +131,7 @@ def ranking_frame(
     )
     if _wants_largest_component(subset):
         rankings = rankings.largest_component()
-    if not parsed.covariates:
+    if parsed.is_plain:
         return ModelFrame(rankings, Formula(rankings.items, 1, formula))
 
     if sources.shared:

@@ -1,6 +1,6 @@
 """Forecasts of contests, from a formula, a link and estimates. They need none of the fitted data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,11 +26,15 @@ _MOST = 1 - 1e-16
 
 
 class Contests(NamedTuple):
-    """Rows of contests, with their items numbered as the model's. One that it has not seen has a negative code."""
+    """Rows of contests, with their items numbered as the model's. One that it has not seen has a negative code.
+
+    ``fresh`` has the random terms' designs over cells that it has not seen.
+    """
 
     first: Ints
     second: Ints
     design: Design
+    fresh: Mapping[str, Design] | None = None
 
 
 class Request(NamedTuple):
@@ -64,7 +68,7 @@ class Predictor:
     def contests(self, entries: Entries, unknown: str, table: ItemTable | None = None) -> Contests:
         """The design of some contests, perhaps under other item covariates."""
         first, second = self.formula.positions(entries)
-        return Contests(first, second, self.formula.with_item_data(table).design(entries, (first, second), unknown))
+        return Contests(first, second, *self.formula.with_item_data(table).design(entries, (first, second), unknown))
 
     def request(self, frame: pd.DataFrame, unknown: str, table: ItemTable | None) -> Request:
         """Read a user's rows."""

@@ -303,7 +303,7 @@ class Results(ABC, Generic[ModelT]):
     def abilities_of(self, table: ItemTable | None) -> Abilities:
         """The abilities of the fitted items, or of those in a table of covariates."""
         formula = self.model.frame.formula
-        rows = formula.abilities(table)
+        rows = formula.abilities(table).design
         params = self.fitted.estimate.params
         design = Design(rows.columns, rows.values, len(params))
         return Abilities(formula.items if table is None else table.items, design @ params, self.uncertainty, design)

@@ -225,4 +225,4 @@ class LowRankResults(PairedResults[ModelT]):
             means = np.where(known >= 0, means[known], 0.0)
         if not formula.has_abilities:
             return means
-        return np.asarray(means + formula.abilities(table) @ self.problem.coefficients(at))
+        return np.asarray(means + formula.abilities(table).design @ self.problem.coefficients(at))

@@ -22,7 +22,7 @@ def linear_change(lasso: Lasso, point: Point, step: Floats) -> float:
 
 
 def line_search(
-    function: Smooth, lasso: Lasso, point: Point, direction: Floats, slope: float, secants: Secants | None = None
+    function: Smooth, point: Point, direction: Floats, slope: float, secants: Secants | None = None
 ) -> Point | None:
     """Backtrack until Armijo's condition holds; None if it never does.
 
@@ -38,7 +38,8 @@ def line_search(
             secants.remember(step, gradient_change)
 
         expected = step_size * slope
-        change = value - point.value + lasso.change(point.x, step)
+        # The lasso is convex, so the change is at most that plus the function's departure from its tangent.
+        change = expected + (value - point.value - float(point.gradient @ step))
         if abs(change) <= _VALUE_NOISE * abs(point.value):
             # The trapezoidal rule.
             change = expected + float(gradient_change @ step) / 2

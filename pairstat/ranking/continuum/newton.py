@@ -79,7 +79,7 @@ def proximal_newton(
             x = point.x + step
             return Point(x, *function(x), converged=True, iterations=iteration)
 
-        found = line_search(function, lasso, point, step, slope)
+        found = line_search(function, point, step, slope)
         if found is None:
             break
         point = found

@@ -46,7 +46,7 @@ def minimize(
             secants.count //= 2
             direction = _shortened(lasso, point.x, lasso.step(point.x, point.gradient) - point.x)
             slope = linear_change(lasso, point, direction)
-        found = line_search(function, lasso, point, direction, slope, secants)
+        found = line_search(function, point, direction, slope, secants)
         if found is None:
             break
         point = found

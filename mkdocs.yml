@@ -9,10 +9,12 @@ plugins:
       handlers:
         python:
           options:
+            extensions: [scripts/manual_members.py]
             docstring_style: numpy
             docstring_options: { warn_unknown_params: false, warn_missing_types: false }
             inherited_members: true
-            filters: ["!^_"]
+            # The extension drops the engine's methods that stand below a mark. These few stand among the users'.
+            filters: ["!^_", "!^(outcomes|largest_dim|free_pairs|warn_unless_converged)$"]
             members_order: source
             show_bases: false
             show_root_heading: true

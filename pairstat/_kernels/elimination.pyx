@@ -186,7 +186,7 @@ cdef class Elimination:
         for k in range(degree):
             row = self.rows[k]
             size = fabs(self.values[row])
-            if size >= DROP_TOLERANCE * min(self.pivots[node], self.pivots[row]):
+            if size >= DROP_TOLERANCE * min(fabs(self.pivots[node]), fabs(self.pivots[row])):
                 self.rows[k], self.rows[kept] = self.rows[kept], row
                 kept += 1
             else:

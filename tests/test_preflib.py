@@ -61,6 +61,33 @@ def test_damage_is_read_or_refused_in_words(older, place, text):
         assert any(word in str(error).lower() for word in ("line", "file"))
 
 
+@pytest.mark.parametrize("older", [False, True])
+def test_orders_may_end_in_commas(older):
+    lines = written([[0, {1, 2}], [{4, 0}, 3]], [12, 3], older)
+    padded = [line if line.startswith("#") else line + ", ," for line in lines]
+    found, expected = (ps.read_preflib(io.StringIO("\n".join(each))) for each in (padded, lines))
+    pd.testing.assert_frame_equal(found.to_ranks(), expected.to_ranks())
+
+
+def test_categories_are_ties():
+    header = "# DATA TYPE: cat\n# NUMBER ALTERNATIVES: 4\n# NUMBER UNIQUE PREFERENCES: 3\n# CATEGORY NAME 1: Yes\n"
+    text = header + "5: {1,3}, 2, 4\n2: {}, 4, {1,2,3}\n1: 2, {}, {1,3}\n"
+    found = ps.read_preflib(io.StringIO(text), unranked="absent")
+    assert found.to_ranks().fillna(0).to_numpy().tolist() == [[1, 3, 1, 4], [2, 2, 2, 1], [2, 1, 2, 0]]
+    assert found.weights.tolist() == [5, 2, 1]
+    with pytest.raises(ValueError, match="truncated"):
+        ps.read_preflib(io.StringIO(text.rpartition("1: 2")[0]))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_named_and_not_guessed(tmp_path, encoding):
+    file = tmp_path / "votes.soc"
+    file.write_text("# ALTERNATIVE NAME 1: Tea\n# ALTERNATIVE NAME 2: Crème\n4: 2,1\n", encoding=encoding)
+    with pytest.raises(ValueError, match=f"encoding='{encoding}'"):
+        ps.read_preflib(file)
+    assert ps.read_preflib(file, encoding=encoding).items.tolist() == ["Tea", "Crème"]
+
+
 def test_a_path(tmp_path):
     (file := tmp_path / "votes.toi").write_text("\n".join(written([[4, {0, 1}]], [3], False)), encoding="utf-8-sig")
     for path in (file, str(file)):

@@ -23,6 +23,8 @@ def test_every_way_in_gives_the_same_rankings(kind, seed):
     assert_array_equal(rankings.to_ranks(), expected)
     scores = pd.DataFrame(100 - 3 * expected)
     long = scores.reset_index().melt("index").sample(frac=1, random_state=seed)
+    if unranked == "absent":
+        long = long.dropna()
     for other in (
         ps.Rankings.from_ranks(scores, ascending=False, unranked=unranked),
         ps.Rankings.from_long(long, item="variable", rank="value", ranking="index", ascending=False, unranked=unranked),

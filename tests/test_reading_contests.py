@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import simulate
 from numpy.testing import assert_allclose, assert_array_equal
+from remedies import refusal
 from simulate import PAIR
 
 import pairstat as ps
@@ -22,12 +23,6 @@ Winner = enum.IntEnum("Winner", {"Draw": 0, "X": 1, "Y": 2})
 
 def read(frame=GAMES, **options):
     return ps.Comparisons.from_frame(frame, pair=PAIR, outcome="y", **options)
-
-
-def refusal(call, *arguments, **options):
-    with pytest.raises(ValueError) as caught:
-        call(*arguments, **options)
-    return str(caught.value)
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -3,7 +3,7 @@
 import difflib
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -213,6 +213,11 @@ def as_marks(missing: Labels | Label) -> list[Label]:
     """A ``missing=`` option, one value or several, as cleaned labels. NaN and blank text need no mention."""
     values = missing if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing]
     return [mark for mark in dict.fromkeys(map(clean, values)) if mark is not None]
+
+
+def rules_out_marks(missing: Labels | Label) -> bool:
+    """Whether the option is ``missing=[]``, by which a user says that every value is a real one."""
+    return isinstance(missing, Sized) and not isinstance(missing, str) and not len(missing)
 
 
 def warn_of_lookalikes(labels: list[Label]) -> None:

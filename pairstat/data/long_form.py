@@ -3,7 +3,7 @@
 import pandas as pd
 
 from pairstat._typing import Bools, Label, PerRow
-from pairstat.data.long_rows import long_placings
+from pairstat.data.long_rows import NoPosition, long_placings
 from pairstat.data.rankings import Rankings
 
 
@@ -17,7 +17,7 @@ def read_long(
     weights: PerRow | None,
     ascending: bool,
     unranked: str | None,
-    no_position: str | None = None,
+    no_position: NoPosition = None,
     outside: Bools | None = None,
 ) -> Rankings:
     """Read one row for each item of each ranking, exactly as `Rankings.from_long` does.

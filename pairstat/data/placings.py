@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from pairstat._typing import Floats, Ints
+from pairstat._typing import Bools, Floats, Ints
+from pairstat.errors import check_choice, listing
 
 
 class LongRows(NamedTuple):
@@ -13,6 +15,15 @@ class LongRows(NamedTuple):
 
     rows: Ints
     first: Ints
+
+
+class SortedEntries(NamedTuple):
+    """Entries by ranking, best first; which are level with the one before; and the weight of the repeats removed."""
+
+    owner: Ints
+    entries: Ints
+    tied: Bools
+    repeats: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,5 +44,65 @@ class Placings:
     names: pd.Index
     rows: Ints
 
+    # What the reader left out, by the reason for it: rows of the source, and entries of rankings.
     dropped: dict[str, int] = field(default_factory=dict)
+    removed: dict[str, float] = field(default_factory=dict)
     long: LongRows | None = None
+
+    # What to do about an item that a ranking lists twice, and how the error speaks of the place and the remedy.
+    repeats: str = "raise"
+    repeat_place: str = "in ranking"
+    repeat_remedy: str = ""
+
+    def sorted_entries(self) -> SortedEntries:
+        """The triples that name an item, sorted by ranking, level and item, with each item once in a ranking."""
+        check_choice("repeats", self.repeats, ("raise", "first"))
+        triples = _Triples(self.owner, self.entries, self.level)
+        named = self.entries >= 0
+        if not named.all():
+            triples = triples.take(named)
+        tied = triples.tied()
+        if not triples.is_sorted(tied):
+            triples = triples.take(np.lexsort((triples.entries, triples.level, triples.owner)))
+            tied = triples.tied()
+
+        # One key for each (ranking, item), so that a repeat is two equal keys.
+        keys = triples.owner.astype(np.int64, copy=False) * len(self.items) + triples.entries
+        ordered = np.sort(keys)
+        twice = ordered[1:][ordered[1:] == ordered[:-1]]
+        if not len(twice):
+            return SortedEntries(triples.owner, triples.entries, tied, 0.0)
+        if self.repeats == "raise":
+            ranking, item = divmod(int(twice[0]), len(self.items))
+            raise ValueError(
+                f"Item {listing([self.items[item]])} appears twice {self.repeat_place} "
+                f"{listing([self.names[ranking]])}.{self.repeat_remedy}"
+            )
+        is_repeat = pd.Index(keys).duplicated()
+        weight = float(np.nansum(self.weights[triples.owner[is_repeat]]))
+        triples = triples.take(~is_repeat)
+        return SortedEntries(triples.owner, triples.entries, triples.tied(), weight)
+
+
+class _Triples(NamedTuple):
+    owner: Ints
+    entries: Ints
+    level: Floats | Ints
+
+    def take(self, places: Bools | Ints) -> "_Triples":
+        return _Triples(self.owner[places], self.entries[places], self.level[places])
+
+    def tied(self) -> Bools:
+        tied = np.zeros(len(self.owner), dtype=bool)
+        tied[1:] = self.level[1:] == self.level[:-1]
+        if tied.any():
+            tied[1:] &= self.owner[1:] == self.owner[:-1]
+        return tied
+
+    def is_sorted(self, tied: Bools) -> bool:
+        next_ranking = self.owner[1:] > self.owner[:-1]
+        next_level = (self.owner[1:] == self.owner[:-1]) & (self.level[1:] > self.level[:-1])
+        follows = next_ranking | next_level
+        if tied.any():
+            follows |= tied[1:] & (self.entries[1:] > self.entries[:-1])
+        return bool(follows.all())

@@ -1,7 +1,7 @@
 """How rankings are stored, and what the models do with them. `Rankings` adds the readers and the tables."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,13 +10,15 @@ from pairstat import limits
 from pairstat._arrays import offsets_of, ranges, sums
 from pairstat._caching import cached_property
 from pairstat._kernels.graphs import number_rows
-from pairstat._typing import Bools, Floats, Ints, Labels, PerRow
+from pairstat._typing import Bools, Ints, Labels, PerRow
 from pairstat.data import labels
 from pairstat.data.columns import number_groups, per_row
-from pairstat.data.observations import SAME_TOTAL, Observations
+from pairstat.data.observations import SAME_TOTAL, Observations, counts_note
 from pairstat.data.placings import LongRows, Placings
 from pairstat.data.tables import detached_index
 from pairstat.errors import check_choice, listing
+
+Count = TypeVar("Count", int, float)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -25,6 +27,7 @@ class RankedLists(Observations):
 
     ``tied`` marks an entry that is level with the one before it. A *block* is an entry with those that are tied to
     it; its entries are sorted. ``names`` labels the rankings, and ``long`` is set if the source is in long form.
+    ``removed`` counts the entries that cleaning took out or moved, by the reason for it and with weights.
     """
 
     entries: Ints
@@ -33,31 +36,39 @@ class RankedLists(Observations):
     unranked: str | None
     names: pd.Index
     long: LongRows | None = None
+    removed: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def from_placings(cls, placings: Placings) -> Self:
         """Sort and check what a reader found, and drop the rankings that are no observation."""
         check_choice("unranked", placings.unranked, (None, "below", "absent"))
-        owner, entries, tied = _in_order(placings.owner, placings.entries, placings.level)
-        _refuse_repeats(owner, entries, placings)
-        lengths = np.bincount(owner, minlength=len(placings.weights))
-        usable = ~np.isnan(placings.weights) & (lengths > 0)
-        if not (placings.weights[usable] > 0).any():
-            raise ValueError("The data hold no rankings.")
-        if len(placings.items) < 2:
+        found = placings.sorted_entries()
+        lengths = np.bincount(found.owner, minlength=len(placings.weights))
+        is_empty = np.isnan(placings.weights) | (lengths == 0)
+        # An item that was alone on offer came first whatever its ability.
+        is_alone = ~is_empty & (lengths == 1) if placings.unranked == "absent" else np.zeros_like(is_empty)
+        usable = ~is_empty & ~is_alone
+        dropped = _added(
+            placings.dropped,
+            {"that are empty or lack a weight": int(is_empty.sum()), "with only one item": int(is_alone.sum())},
+        )
+        if len(placings.items) == 1:
             raise ValueError(f"Rankings need at least two items, but there is only {listing(placings.items)}.")
+        if not (placings.weights[usable] > 0).any():
+            raise ValueError(" ".join(["The data hold no rankings.", *counts_note("Rows dropped", dropped)]))
         rankings = cls(
             items=placings.items,
             weights=placings.weights,
             rows=placings.rows,
             source=placings.source,
-            dropped={"that are empty or lack a weight": int((~usable).sum())} | placings.dropped,
-            entries=entries.astype(np.int32),
-            tied=tied,
+            dropped=dropped,
+            entries=found.entries.astype(np.int32, copy=False),
+            tied=found.tied,
             offsets=offsets_of(lengths),
             unranked=placings.unranked,
             names=placings.names,
             long=placings.long,
+            removed=_added(placings.removed, {"repeats of an item": found.repeats}),
         )
         return rankings if usable.all() else rankings.select(usable)
 
@@ -78,6 +89,9 @@ class RankedLists(Observations):
             unranked=None,
             names=names,
         )
+
+    def removal_notes(self) -> list[str]:
+        return super().removal_notes() + counts_note("Entries cleaned", self.removed)
 
     def lengths(self) -> Ints:
         """How many items each ranking lists."""
@@ -161,7 +175,7 @@ class RankedLists(Observations):
     def among(self, kept: Bools) -> Self:
         part = self._renumbered(np.where(kept, np.cumsum(kept) - 1, -1), self.items[kept])
         lost = len(self.rows) - len(part.rows)
-        return replace(part, dropped=self.dropped | {"of items outside the largest component alone": lost})
+        return replace(part, dropped=self.dropped | {"with too few items in the largest component": lost})
 
     def _renumbered(self, places: Ints, items: pd.Index) -> Self:
         """The rankings with each item at its place in ``items``, or left out if that is negative."""
@@ -177,6 +191,7 @@ class RankedLists(Observations):
             rows=self.rows,
             dropped=self.dropped,
             long=self.long,
+            removed=self.removed,
         )
         return self.from_placings(placings)
 
@@ -253,31 +268,7 @@ class RankedLists(Observations):
         )
 
 
-def _in_order(owner: Ints, entries: Ints, level: Floats | Ints) -> tuple[Ints, Ints, Bools]:
-    """The triples that name an item, sorted by ranking, level and item: each one's ranking, item and tie mark."""
-    named = entries >= 0
-    if not named.all():
-        owner = owner[named]
-        entries = entries[named]
-        level = level[named]
-    tied = np.zeros(len(owner), dtype=bool)
-    same_ranking = owner[1:] == owner[:-1]
-    is_strictly_sorted = ((owner[1:] > owner[:-1]) | (same_ranking & (level[1:] > level[:-1]))).all()
-    if is_strictly_sorted:
-        return owner, entries, tied
-    order = np.lexsort((entries, level, owner))
-    owner = owner[order]
-    level = level[order]
-    tied[1:] = (owner[1:] == owner[:-1]) & (level[1:] == level[:-1])
-    return owner, entries[order], tied
-
-
-def _refuse_repeats(owner: Ints, entries: Ints, placings: Placings) -> None:
-    size = len(placings.items)
-    keys = np.sort(owner.astype(np.int64) * size + entries)
-    twice = keys[1:][keys[1:] == keys[:-1]]
-    if len(twice):
-        ranking, item = divmod(int(twice[0]), size)
-        raise ValueError(
-            f"Item {listing([placings.items[item]])} appears twice in ranking {listing([placings.names[ranking]])}."
-        )
+def _added(counts: dict[str, Count], more: dict[str, Count]) -> dict[str, Count]:
+    """The sum of two sets of counts, without the reasons that never applied."""
+    totals = {reason: counts.get(reason, 0) + more.get(reason, 0) for reason in counts | more}
+    return {reason: total for reason, total in totals.items() if total}

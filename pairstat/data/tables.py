@@ -51,6 +51,9 @@ def only_columns(frame: pd.DataFrame, names: Labels) -> pd.DataFrame:
     """Those of the named columns that the frame has, in a frame that holds on to nothing else of it."""
     wanted = set(names)
     places = [place for place, name in enumerate(frame.columns) if name in wanted]
+    if not places:
+        kept = pd.DataFrame(index=detached_index(frame.index))
+        return unlabelled(kept) if is_unlabelled(frame) else kept
     columns = {place: _detached(frame.iloc[:, place].array) for place in places}
     kept = pd.DataFrame(columns, index=pd.RangeIndex(len(frame)))
     kept.index = detached_index(frame.index)
@@ -64,6 +67,8 @@ def detached_index(index: pd.Index) -> pd.Index:
         return index
     if isinstance(index, pd.MultiIndex):
         return pd.MultiIndex.from_arrays([detached_index(index.get_level_values(n)) for n in range(index.nlevels)])
+    if isinstance(index.dtype, np.dtype):
+        return index.copy(deep=True)
     return pd.Index(_detached(index.array), name=index.name, tupleize_cols=False)
 
 

@@ -23,6 +23,8 @@ _SCALE_ROWS = 10
 _PATTERN_ROWS = 20
 # Scores fall into the pattern of ranks by chance in a few values, but hardly in this many.
 _RANKED_VALUES = 8
+# A mean that is written to one decimal is this near to the true one.
+_ROUNDED = 0.051
 # Ratings go up to this.
 _TOP_RATING = 10
 # A code such as sex repeats one of its row's ranks in more than this share of the rows; up to so many are sought.
@@ -79,13 +81,12 @@ def _number_the_rows(table: Floats, names: list[Label]) -> Bools:
 
 def _add_up_the_row(table: Floats, names: list[Label]) -> Bools:
     named: Bools = np.array([headings.is_total(name) for name in names])
-    if not named.any() or named.all():
+    if not named.any() or named.all() or len(table) < _HINT_ROWS:
         return np.zeros(len(names), dtype=bool)
     others = pd.DataFrame(table[:, ~named])
     for place in np.flatnonzero(named):
-        # A mean is often written to one decimal.
         figures = (others.sum(axis=1), others.mean(axis=1))
-        named[place] = any(np.allclose(table[:, place], figure, atol=0.051, equal_nan=True) for figure in figures)
+        named[place] = any(np.allclose(table[:, place], figure, atol=_ROUNDED, equal_nan=True) for figure in figures)
     return named
 
 
@@ -96,7 +97,7 @@ def _spoil_the_ranks(ranks: Floats, names: list[Label]) -> Bools:
     if _are_strict(ranks):
         return none
     # Values that no rank could be: an age, a weight.
-    stray: Bools = ((ranks > size) | (2 * ranks % 1 > 0)).any(axis=0)
+    stray: Bools = np.count_nonzero((ranks > size) | (2 * ranks % 1 > 0), axis=0) > 0
 
     named = np.array([headings.describes_the_row(name) for name in names])
     if named.any() and (~named).sum() > 1 and _are_strict(ranks[:, ~named]):

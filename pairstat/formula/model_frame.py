@@ -12,6 +12,7 @@ from pairstat.data import labels, outcomes
 from pairstat.data.columns import column, numbers, per_row
 from pairstat.data.comparisons import Comparisons, check_pair, first_won, read_contests
 from pairstat.data.long_form import read_long
+from pairstat.data.long_rows import NoPosition
 from pairstat.data.observations import Observations
 from pairstat.data.outcomes import Outcomes, Sides
 from pairstat.data.rankings import Rankings
@@ -103,7 +104,7 @@ def ranking_frame(
     item_data: Table | None,
     ascending: bool,
     unranked: str | None,
-    no_position: str | None,
+    no_position: NoPosition,
     weights: PerRow | None,
     subset: PerRow | None,
 ) -> ModelFrame[Rankings]:

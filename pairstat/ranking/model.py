@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Self
 
 from pairstat import limits
 from pairstat._typing import Label, PerRow, Table
+from pairstat.data.long_rows import NoPosition
 from pairstat.data.rankings import Rankings
 from pairstat.fitting.chains_of_wins import Remedies
 from pairstat.fitting.linear import LikelihoodT, LinearProblem, linear_problem
@@ -69,7 +70,7 @@ class RankingModel(Model[Rankings, ProblemT]):
         item_data: Table | None = None,
         ascending: bool = True,
         unranked: str | None = None,
-        no_position: str | None = None,
+        no_position: NoPosition = None,
         weights: PerRow | None = None,
         subset: PerRow | None = None,
         eval_env: Environment = 0,
@@ -90,7 +91,7 @@ class RankingModel(Model[Rankings, ProblemT]):
         ascending : bool
             False if the highest position is best.
         unranked : {"below", "absent"}, optional
-        no_position : {"last", "drop"}, optional
+        no_position : {"last", "drop"} or dict, optional
             What a row without a position means, as in `Rankings.from_long`.
         weights : column name or one value a row, optional
         subset : str or one boolean a row, optional

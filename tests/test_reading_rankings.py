@@ -20,6 +20,12 @@ RANKS = pd.DataFrame(ORDERS.argsort(axis=1) + 1, columns=FRUIT)
 TOP = RANKS.where(RANKS <= 3)
 RAGGED = RANKS.where(RANKS.le(np.arange(60) % 6 + 1, axis=0))
 BALLOTS = pd.DataFrame(np.array(FRUIT)[ORDERS], columns=[f"choice {place}" for place in range(1, 7)])
+WORDS = [
+    ["1st", "2nd", "3rd", "4th", "5th", "6th"],
+    ["First choice", "Second choice", "Third choice", "Fourth choice", "Fifth choice", "Sixth choice"],
+    ["Rank 1", "Rank 2", "Rank 9", "Rank 10", "Rank 11", "Rank 21"],
+    ["1 (best)", "2", "3", "4", "5", "6 - least liked"],
+]
 LONG = {"item": "fruit", "rank": "place", "ranking": "person"}
 
 
@@ -50,6 +56,13 @@ def test_other_codes_for_unranked():
     some = as_advised("missing", Rankings.from_ranks, TOP.fillna(0), columns=FRUIT[2:])
     check(some, TOP[FRUIT[2:]].dropna(how="all").rank(axis=1))
     assert "180 marked 0" in str(Rankings.from_ranks(TOP.fillna(0).astype(str), missing=0).summary())
+
+
+def test_a_code_beside_many_ties():
+    tied = RANKS.where(RANKS <= 5).map(lambda rank: (rank + 2) // 3).rank(axis=1, method="min")
+    tied.loc[::2] = tied.where(RANKS <= 4)
+    check(as_advised("missing", Rankings.from_ranks, tied.fillna(0)), tied)
+    assert "from_ranks" in refusal(Rankings.from_orderings, tied, repeats="first")
 
 
 def test_a_real_zero_can_be_vouched_for():
@@ -100,17 +113,30 @@ def test_an_identifier_in_a_tiny_table():
     check(as_advised("columns", Rankings.from_orderings, BALLOTS[:2].assign(voter=["x", "y"])), RANKS[:2])
 
 
+@pytest.mark.parametrize("names", [WORDS[0], WORDS[1], WORDS[2]])
+def test_places_out_of_order(names):
+    table = BALLOTS.set_axis(names, axis=1)
+    check(as_advised("columns", Rankings.from_orderings, table.iloc[:, [0, 3, 4, 1, 2, 5]]), RANKS)
+
+
+def test_files_joined_end_to_end():
+    table = pd.read_csv(io.StringIO(BALLOTS[:30].to_csv(index=False) + BALLOTS[30:].to_csv(index=False)))
+    assert "table[table['choice 1'] != 'choice 1']" in refusal(Rankings.from_orderings, table)
+    check(Rankings.from_orderings(table[table["choice 1"] != "choice 1"]), RANKS)
+
+
+def test_a_file_read_by_the_wrong_separator():
+    for table, read in ((RANKS, Rankings.from_ranks), (long(RANKS), lambda data: Rankings.from_long(data, **LONG))):
+        assert "sep=';'" in refusal(read, pd.read_csv(io.StringIO(table.to_csv(index=False, sep=";"))))
+
+
+def test_an_infinite_value_is_last():
+    check(Rankings.from_ranks((TOP - 1).fillna(np.inf)), TOP.fillna(4))
+
+
 def test_an_empty_last_column_is_ignored():
     for table, read in ((RANKS, Rankings.from_ranks), (BALLOTS, Rankings.from_orderings)):
         check(read(pd.read_csv(io.StringIO(table.to_csv(index=False, lineterminator=",\n")))), RANKS)
-
-
-WORDS = [
-    ["1st", "2nd", "3rd", "4th", "5th", "6th"],
-    ["First choice", "Second choice", "Third choice", "Fourth choice", "Fifth choice", "Sixth choice"],
-    ["Rank 1", "Rank 2", "Rank 9", "Rank 10", "Rank 11", "Rank 21"],
-    ["1 (best)", "2", "3", "4", "5", "6 - least liked"],
-]
 
 
 @pytest.mark.parametrize("words", WORDS)
@@ -265,6 +291,12 @@ def test_finishing_times_and_shared_places(times):
 
 def test_a_table_of_times():
     check(Rankings.from_ranks(TOP.apply(pd.to_timedelta, unit="min")), TOP)
+
+
+def test_a_time_of_zero_is_no_win():
+    times = (TOP + 90 + np.arange(60)[:, None]).fillna(0).apply(pd.to_timedelta, unit="s")
+    check(as_advised("missing", Rankings.from_ranks, times), TOP)
+    check(as_advised("no_position", Rankings.from_long, long(times).astype({"place": str}), **LONG), TOP.fillna(4))
 
 
 def test_gaps_are_not_times():

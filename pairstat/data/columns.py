@@ -23,12 +23,19 @@ def has_column(frame: pd.DataFrame, name: object) -> bool:
     return pd.api.types.is_hashable(name) and name in frame.columns
 
 
+def separator_advice(names: Labels) -> str:
+    """A sentence, after a space, for a file that was read as one column by the wrong separator; or nothing."""
+    names = list(names)
+    found = [separator for separator in ";\t|" if len(names) == 1 and separator in str(names[0])]
+    return f" The table has only one column: read the file with sep={found[0]!r}." if found else ""
+
+
 def column(frame: pd.DataFrame, name: Label) -> pd.Series:
     """The one column of that name."""
     if not has_column(frame, name):
+        advice = separator_advice(frame.columns) or suggestion([name], frame.columns)
         raise ValueError(
-            f"There is no column {name!r}.{suggestion([name], frame.columns)} "
-            f"The columns are {listing(frame.columns, _LISTED_COLUMNS)}."
+            f"There is no column {name!r}.{advice} The columns are {listing(frame.columns, _LISTED_COLUMNS)}."
         )
     found = frame[name]
     if found.ndim > 1:

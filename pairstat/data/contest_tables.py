@@ -73,8 +73,9 @@ def summarise(data: ContestCells) -> Summary:
         if len(without):
             notes.append(f"{title}: {listing(without)}.")
     if largest < size:
+        remedy = f", or keep the {largest:,} that do with .largest_component()" if largest > 1 else ""
         notes.append(
-            f"At most {largest:,} of the {size:,} items reach each other by chains of wins, so free abilities have no "
-            "finite estimate. Fit with a ridge, or keep those items with .largest_component()."
+            "Not all items reach each other by chains of wins, so free abilities have no finite estimate. "
+            f"Fit with a ridge{remedy}."
         )
     return Summary("Comparisons", header, tables, notes + data.removal_notes())

@@ -12,9 +12,11 @@ ORDINAL_WORDS = (
     *("eleventh", "twelfth", "thirteenth", "fourteenth", "fifteenth"),
     *("sixteenth", "seventeenth", "eighteenth", "nineteenth", "twentieth"),
 )
+_MEDALS = ("gold", "silver", "bronze")
 _PLACES = {
     *ORDINAL_WORDS,
-    *("gold", "silver", "bronze", "winner", "runner", "loser", "won", "lost", "win", "lose"),
+    *_MEDALS,
+    *("winner", "runner", "loser", "won", "lost", "win", "lose"),
     *("best", "worst", "better", "worse", "most", "least", "top", "bottom", "middle", "mid", "next", "last"),
     *("choice", "chosen", "rejected", "preferred", "favourite", "favorite", "other", "rank", "place"),
     *("one", "two", "three", "four", "five", "high", "medium", "low"),
@@ -69,6 +71,16 @@ def is_place(heading: Label) -> bool:
         return True
     has_digit = any(character.isdigit() for character in heading)
     return (has_digit or not _PLACES.isdisjoint(words(heading))) and not is_unnamed(heading)
+
+
+def place_number(heading: Label) -> int | None:
+    """The place that a heading names, as "third", "bronze" and "Q7_3" name 3; or None."""
+    for word in words(heading):
+        for names in (ORDINAL_WORDS, _MEDALS):
+            if word in names:
+                return names.index(word) + 1
+    digits = re.findall(r"[0-9]+", heading) if isinstance(heading, str) else []
+    return int(digits[-1]) if digits else None
 
 
 def speaks_of_places(text: Label) -> bool:

@@ -28,6 +28,8 @@ FIRST_MARK = -3
 _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--", "\u00ad\u200b\ufeff")
 # Hashing a label costs about this many arithmetic operations.
 _WORK_PER_LABEL = 20
+# Numbers up to this are few enough to list, whether they occur or not.
+_SMALL_NUMBER = 10_000
 # Each suggestion is a pass over all the known labels, so only the first few unknown ones get one.
 _MOST_SUGGESTIONS = 3
 
@@ -46,7 +48,8 @@ class Distinct(NamedTuple):
 def clean(label: object) -> Label:
     """The one spelling of a label, or None if it is missing."""
     if isinstance(label, str):
-        return unicodedata.normalize("NFC", str(label.strip())) or None
+        # Fixed-width exports pad with NUL.
+        return unicodedata.normalize("NFC", str(label.rstrip("\0").strip())) or None
     if isinstance(label, np.number | np.bool_):
         label = label.item()
     # Only NaN differs from itself.
@@ -58,6 +61,13 @@ def clean(label: object) -> Label:
 
 def distinct(values: Column) -> Distinct:
     """The cleaned distinct values of a column. All further reading is done on these, however many the rows."""
+    if isinstance(values, np.ndarray) and values.dtype.kind == "i" and len(values):
+        # Item numbers are small, and so serve as their own positions, which is faster than hashing.
+        largest = int(values.max())
+        if values.min() >= 0 and largest < min(len(values), _SMALL_NUMBER):
+            occurs = np.zeros(largest + 1, dtype=bool)
+            occurs[values] = True
+            return Distinct(values, [number if found else None for number, found in enumerate(occurs.tolist())])
     array: Any = values
     if isinstance(values, pd.Series | pd.Index):
         array = values.array
@@ -90,11 +100,11 @@ def in_order(labels: Iterable[Any]) -> list[Label]:
 
 def _own_order(columns: Sequence[Column], used: set[Label]) -> list[Label] | None:
     """The order of the categories, if one column's covers the labels and no other contradicts it."""
-    dtypes = [getattr(column, "dtype", None) for column in columns]
+    dtypes = [column.dtype for column in columns if isinstance(column, pd.Series | pd.Index)]
     orders = [
         [label for label in dict.fromkeys(map(clean, dtype.categories)) if label in used]
         for dtype in dtypes
-        if dtype is not None and isinstance(dtype, pd.CategoricalDtype)
+        if isinstance(dtype, pd.CategoricalDtype)
     ]
     longest = max(orders, key=len, default=[])
     if len(longest) < len(used):

@@ -32,6 +32,8 @@ _OFTEN = 10
 
 def refuse_joined_labels(items: pd.Index, width: int) -> None:
     """Refuse a whole ordering ("a;b;c") or a tie ("a=b") in one cell. The longest ordering has ``width`` cells."""
+    if items.dtype.kind == "i":
+        return
     texts = [item for item in items.tolist() if isinstance(item, str)]
     all_text = "".join(texts)
     if width == 1:
@@ -96,7 +98,7 @@ def refuse_ranks(table: Ints, items: pd.Index, names: list[Label]) -> None:
     table = table[:_SAMPLE_ROWS]
     blank = table < 0
     # Orderings are short at their ends, and a voter skips a rank only now and then.
-    rows_with_gaps = int((blank[:, :-1] & ~blank[:, 1:]).any(axis=1).sum())
+    rows_with_gaps = np.count_nonzero((blank[:, :-1] & ~blank[:, 1:]).any(axis=1)) if blank.any() else 0
     headings_are_items = sum(not headings.is_place(name) for name in names) > len(names) / 2
     if rows_with_gaps < 2 and not headings_are_items:
         return
@@ -128,10 +130,34 @@ def refuse_stray_columns(table: Ints, items: pd.Index, names: list[Label]) -> No
         )
 
 
+def refuse_shuffled_places(names: list[Label]) -> None:
+    """Refuse numbered places that are out of order, as sorting leaves "choice10" before "choice2"."""
+    named = [name for name in names if not headings.is_unnamed(name)]
+    name_of = {headings.place_number(name): name for name in named}
+    places = [place for place in name_of if place is not None]
+    if len(places) == len(named) and places != sorted(places):
+        in_order = [name_of[place] for place in sorted(places)]
+        raise ValueError(
+            f"The columns are read from left to right, but their headings are in another order: {listing(named)}. "
+            f"Name them best first, as in columns=[{listing(in_order, len(in_order))}]."
+        )
+
+
+def refuse_repeated_headings(items: pd.Index, names: list[Label]) -> None:
+    """Refuse the row of headings that each further file adds when files are joined end to end."""
+    if all(isinstance(name, str) and headings.is_place(name) and name in items for name in names):
+        raise ValueError(
+            f"The headings {listing(names, 3)} are also in the rows, where they would be items. If a row repeats the "
+            f"headings, leave it out with table[table[{names[0]!r}] != {names[0]!r}]. If the columns are items, and "
+            "the rows list them best first, pass table.to_numpy()."
+        )
+
+
 def refuse_marks(owner: Ints, entries: Ints, items: pd.Index, width: int, marks: list[Label]) -> None:
     """Refuse labels such as "undervote", or a 0 that pads short rows, which ``marks`` does not list yet."""
-    worded = [item for item in items.tolist() if isinstance(item, str) and _MARKS.fullmatch(item)]
-    numbered = [(code, item) for code, item in enumerate(items.tolist()) if str(item) in _PADDING]
+    names = items.tolist()
+    worded = [item for item in names if isinstance(item, str) and _MARKS.fullmatch(item)]
+    numbered = [(code, item) for code, item in enumerate(names) if str(item) in _PADDING]
     found = worded + [item for code, item in numbered if _pads(code, owner, entries, len(items), width)]
     if found:
         marks = [*marks, *found]

@@ -12,7 +12,7 @@ from pairstat._typing import Floats, Ints, Label, Labels, PerRow, Table
 from pairstat.data import labels, ordering_checks
 from pairstat.data.columns import read_weights, select_columns
 from pairstat.data.placings import Placings
-from pairstat.data.tables import as_frame, is_table, unlabelled
+from pairstat.data.tables import as_frame, is_table, no_columns, unlabelled
 from pairstat.errors import listing
 
 Orderings: TypeAlias = Table | Iterable[Iterable[object]]
@@ -64,6 +64,10 @@ def ordering_placings(
                 ordering_checks.refuse_stray_columns(table, index, names)
         if not labels.rules_out_marks(missing):
             ordering_checks.refuse_marks(owner, entries, index, width, marks)
+    if headings:
+        ordering_checks.refuse_repeated_headings(index, headings)
+        if columns is None:
+            ordering_checks.refuse_shuffled_places(headings)
     return Placings(
         source=source,
         items=index,
@@ -100,7 +104,7 @@ def _lay_out(
         return pd.DataFrame(index=orderings.index), _flatten(orderings), []
     # What is left of the Arrow streams is one column, of lists.
     flat = _flatten(pd.Series(orderings) if hasattr(orderings, "__arrow_c_stream__") else orderings)
-    return unlabelled(pd.DataFrame(index=pd.RangeIndex(len(flat.lengths)))), flat, []
+    return unlabelled(no_columns(len(flat.lengths))), flat, []
 
 
 def _flatten(orderings: Any) -> _Flat:
@@ -152,8 +156,7 @@ def _refuse_unknown(flat: labels.Column, entries: Ints, items: pd.Index) -> None
 
 def _count_gaps(owner: Ints, entries: Ints, marks: list[Label], weights: Floats) -> dict[str, float]:
     """How often each mark occurs, and how many places were left blank before a later choice."""
-    is_item = entries >= 0
-    if is_item.all() or not is_item.any():
+    if entries.min(initial=0) >= 0:
         return {}
     weights = np.nan_to_num(weights)
     counts = {
@@ -162,7 +165,7 @@ def _count_gaps(owner: Ints, entries: Ints, marks: list[Label], weights: Floats)
     }
     # Blanks after a ranking's last item only pad the row.
     last_item = np.full(len(weights), -1)
-    places = np.flatnonzero(is_item)
+    places = np.flatnonzero(entries >= 0)
     np.maximum.at(last_item, owner[places], places)
     blanks = np.flatnonzero(entries == labels.MISSING)
     skipped = blanks[blanks < last_item[owner[blanks]]]

@@ -73,10 +73,12 @@ def from_column(outcome: pd.Series, name: str, sides: Sides, codes: Codes | None
     """The one reading that fits the whole column."""
     given = _check_codes({} if codes is None else codes)
     found = labels.distinct(outcome)
-    # Rows that are no game, and blank ones, are set aside before a reading is sought.
-    is_void = [_coded(value, given, 0.0) is None for value in found.values]
-    no_game = found.spread(is_void, _coded(None, given, 0.0) is None) if None in given.values() else None
-    found = found._replace(values=[None if void else value for value, void in zip(found.values, is_void, strict=True)])
+    # The values that mean no game are set aside before a reading is sought.
+    no_game = None
+    if None in given.values():
+        void = {value for value in (*found.values, None) if _coded(value, given, 0.0) is None}
+        no_game = found.spread((value in void for value in found.values), None in void)
+        found = labels.Distinct(found.codes, [None if value in void else value for value in found.values])
     present = found.spread((value is not None for value in found.values), False)
     in_use = present & (sides.first >= 0) & (sides.second >= 0) & (sides.first != sides.second)
 
@@ -144,7 +146,7 @@ def _readings(found: labels.Distinct, sides: Sides, codes: dict[Label, float]) -
     # A boolean equals 0 or 1 in Python, but nobody means it as an item's number.
     if not all(isinstance(value, bool | None) for value in values):
         winners = _winners(values, sides.items)
-        if (winners >= 0).any():
+        if max(winners) >= 0:
             readings["the winner's label"] = _by_label(found, winners, sides, words)
     return readings
 
@@ -158,17 +160,20 @@ def _as_share(value: Label, words: dict[Label, float]) -> float:
     return number if number is not None and 0 <= number <= 1 else np.nan
 
 
-def _winners(values: list[Label], items: pd.Index) -> Ints:
+def _winners(values: list[Label], items: pd.Index) -> list[int]:
     """The item that each value names, or -1. Exact spelling decides before case is set aside."""
+    # Both the values and the items are clean already.
+    names = items.tolist()
+    exact = {labels.identity(item): position for position, item in enumerate(names)}
     by_word: dict[Label, int] = {}
-    for position, word in enumerate(map(_word, items.tolist())):
+    for position, item in enumerate(names):
+        word = item.casefold() if isinstance(item, str) else item
         # A word that two items share names neither.
         by_word[word] = -1 if word in by_word else position
-    exact = labels.look_up(values, items)
-    return np.where(exact >= 0, exact, [by_word.get(_word(value), -1) for value in values])
+    return [exact.get(labels.identity(value), by_word.get(_word(value), -1)) for value in values]
 
 
-def _by_label(found: labels.Distinct, winners: Ints, sides: Sides, words: dict[Label, float]) -> Floats:
+def _by_label(found: labels.Distinct, winners: list[int], sides: Sides, words: dict[Label, float]) -> Floats:
     """The shares if each value is its row's winner, or an outcome word."""
     winner = found.spread(winners, -1)
     named = np.where(winner == sides.first, 1.0, np.where(winner == sides.second, 0.0, np.nan))

@@ -58,16 +58,18 @@ class Placings:
         """The triples that name an item, sorted by ranking, level and item, with each item once in a ranking."""
         check_choice("repeats", self.repeats, ("raise", "first"))
         triples = _Triples(self.owner, self.entries, self.level)
-        named = self.entries >= 0
-        if not named.all():
-            triples = triples.take(named)
+        if self.entries.min(initial=0) < 0:
+            triples = triples.take(self.entries >= 0)
         tied = triples.tied()
         if not triples.is_sorted(tied):
             triples = triples.take(np.lexsort((triples.entries, triples.level, triples.owner)))
             tied = triples.tied()
 
-        # One key for each (ranking, item), so that a repeat is two equal keys.
-        keys = triples.owner.astype(np.int64, copy=False) * len(self.items) + triples.entries
+        # One key for each (ranking, item), so that a repeat is two equal keys. Narrow keys sort twice as fast.
+        is_narrow = len(self.weights) * len(self.items) <= np.iinfo(np.int32).max
+        keys: Ints = triples.owner.astype(np.int32 if is_narrow else np.int64)
+        keys *= len(self.items)
+        keys += triples.entries
         ordered = np.sort(keys)
         twice = ordered[1:][ordered[1:] == ordered[:-1]]
         if not len(twice):

@@ -33,6 +33,11 @@ class Positions(NamedTuple):
     unread: list[Label]
 
 
+class _Value(NamedTuple):
+    kind: Kind
+    number: float
+
+
 _CHOICES = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _PLACE = r"(?:rank(?:ed)?|choice|place|position|preference|pref|priority|pick)"
 # "2nd", "Second choice", "Rank 2", "#2", "=2" (a shared place), and "1 (best)" or "5 - least liked".
@@ -57,49 +62,50 @@ def read_positions(column: pd.Series) -> Positions:
 
     found = labels.distinct(column)
     read = {value: _read_one(value) for value in found.values if value is not None}
-    kinds = {one[0] for one in read.values() if one is not None}
+    kinds = {one.kind for one in read.values() if one is not None}
     for value, one in read.items():
         if not isinstance(value, str):
             continue
         if one is None and Kind.NUMBER in kinds:
             shared = _SHARED_PLACE.fullmatch(value.casefold())
-            read[value] = (Kind.NUMBER, float(shared[1])) if shared else None
-        elif one is not None and one[0] is Kind.CHOICE and len(kinds) > 1:
+            read[value] = _Value(Kind.NUMBER, float(shared[1])) if shared else None
+        elif one is not None and one.kind is Kind.CHOICE and len(kinds) > 1:
             # Among ranks, "no" is a remark and not the rank 0.
             read[value] = None
         elif value.startswith("+") and Kind.TIME in kinds:
             # Beside the winner's time, "+5.2" is a gap, and would sort before it.
             read[value] = None
-    number_of = {value: one[1] for value, one in read.items() if one is not None}
+    number_of = {value: one.number for value, one in read.items() if one is not None}
     return Positions(
         found.spread((number_of.get(value, np.nan) for value in found.values), np.nan),
-        frozenset(one[0] for one in read.values() if one is not None),
+        frozenset(one.kind for one in read.values() if one is not None),
         [value for value, one in read.items() if one is None],
     )
 
 
-def _read_one(value: Label) -> tuple[Kind, float] | None:
+def _read_one(value: Label) -> _Value | None:
     if isinstance(value, bool):
-        return Kind.CHOICE, float(value)
+        return _Value(Kind.CHOICE, float(value))
     if isinstance(value, datetime.timedelta):
-        return Kind.TIME, value.total_seconds()
+        return _Value(Kind.TIME, value.total_seconds())
     if isinstance(value, datetime.time):
         # Spreadsheets store a finishing time as a time of day.
         value = value.isoformat()
     if isinstance(value, datetime.date):
-        return Kind.DATE, pd.Timestamp(value).timestamp()
+        return _Value(Kind.DATE, pd.Timestamp(value).timestamp())
     text = " ".join(value.casefold().split()) if isinstance(value, str) else ""
     if text in _CHOICES:
-        return Kind.CHOICE, _CHOICES[text]
+        return _Value(Kind.CHOICE, _CHOICES[text])
     number = as_number(value)
     if number is not None:
-        return Kind.NUMBER, number
+        return _Value(Kind.NUMBER, number)
     rank = as_ordinal(text)
     if rank is not None:
-        return Kind.ORDINAL, rank
+        return _Value(Kind.ORDINAL, rank)
     clock = _CLOCK.fullmatch(text)
     if clock:
-        return Kind.TIME, sum(float(part or 0) * unit for part, unit in zip(clock.groups(), _SECONDS_IN, strict=True))
+        seconds = sum(float(part or 0) * unit for part, unit in zip(clock.groups(), _SECONDS_IN, strict=True))
+        return _Value(Kind.TIME, seconds)
     return None
 
 
@@ -114,12 +120,12 @@ def as_ordinal(label: Label) -> int | None:
 
 
 def which_mark(column: pd.Series, marks: Sequence[Label]) -> Ints:
-    """For each row, the position of its value among ``marks``, or -1. Case is ignored, and "0.0" is the mark 0."""
+    """For each row, the position of its value among ``marks``, or -1. Case is ignored, and "0:00" is the mark 0."""
 
     def spelling(value: Label) -> Label:
-        number = as_number(value)
-        if number is not None and not np.isnan(number):
-            return number
+        read = _read_one(value)
+        if read is not None and read.kind in (Kind.NUMBER, Kind.TIME) and not np.isnan(read.number):
+            return read.number
         return value.casefold() if isinstance(value, str) else value
 
     place = {spelling(mark): index for index, mark in enumerate(marks)}

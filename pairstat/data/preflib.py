@@ -18,6 +18,7 @@ from pairstat._typing import Ints
 from pairstat.data import labels
 from pairstat.data.placings import Placings
 from pairstat.data.rankings import Rankings
+from pairstat.data.tables import no_columns
 
 # Eighteen digits fit in 64 bits. The quantifiers are possessive, so that a bad line fails in linear time.
 _NUMBER = r"[0-9]{1,18}+"
@@ -97,7 +98,7 @@ def read_preflib(
     layout = _current_layout(lines) if lines.texts[0].startswith("#") else _older_layout(lines)
     orders = _read_orders(layout)
     _check_totals(layout, orders)
-    source = pd.DataFrame(index=pd.RangeIndex(len(orders.counts)))
+    source = no_columns(len(orders.counts))
     placings = Placings(
         source=source,
         items=labels.declared((name or str(number) for number, name in layout.names.items()), "the file's names"),

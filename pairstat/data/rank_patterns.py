@@ -10,7 +10,7 @@ import numpy as np
 from pairstat._typing import Bools, Floats, Ints
 
 # Real files have a few spoilt rows, so this share of the rankings is enough to show a pattern.
-_MOST = 0.9
+MOST = 0.9
 # Ranks seldom tie, whereas scores on a short scale tie in more than this share of their values.
 _MOST_TIED = 1 / 3
 # A few small scores can pass for tied ranks by chance, so below this many values no tie is allowed.
@@ -68,21 +68,38 @@ def are_ranks(runs: Runs, *, ties: bool = True) -> bool:
         return False
     tied = runs.tied()
     if ties and tied.mean() > (_MOST_TIED if size >= _FEW_VALUES else 0):
+        return _skip_tied_places(runs)
+    rankings = np.count_nonzero(np.bincount(runs.owner))
+    allowed = (1 - MOST) * rankings
+    if not ties and np.count_nonzero(runs.per_ranking(tied)) > allowed:
         return False
     bounds = np.append(np.flatnonzero(~tied), size)
     block = np.cumsum(~tied) - 1
     ranking_start = np.searchsorted(runs.owner, runs.owner)
     mean_place = (bounds[block] + bounds[block + 1] + 1) / 2 - ranking_start
-    misfit = (runs.values < 1) | (runs.values > mean_place) | (2 * runs.values % 1 != 0)
+    misfit = (runs.values < 1) | (runs.values > mean_place) | is_fraction(2 * runs.values)
     if not ties:
         misfit |= tied
-    rankings = np.count_nonzero(np.bincount(runs.owner))
-    return bool(np.count_nonzero(runs.per_ranking(misfit)) <= (1 - _MOST) * rankings)
+    return bool(np.count_nonzero(runs.per_ranking(misfit)) <= allowed)
+
+
+def _skip_tied_places(runs: Runs) -> bool:
+    """Whether the values run as 1 2 2 4 does, with a gap after several ties. No scores do, however many their ties."""
+    tied = runs.tied()
+    place = np.arange(len(tied)) - np.searchsorted(runs.owner, runs.owner) + 1
+    follows_a_tie = tied[:-1] & ~tied[1:] & (place[1:] > 1)
+    return bool((runs.values == place)[~tied].all() and follows_a_tie.sum() >= _SEVERAL)
+
+
+def is_fraction(values: Floats) -> Bools:
+    """Which values lie between two whole numbers. NaN and infinity do not."""
+    return values > np.floor(values)
 
 
 def is_nines(values: Floats) -> Bools:
     """Which values are among the customary codes 99, -99, 999 and so on."""
-    return np.isin(np.abs(values), _NINES)
+    sizes = np.abs(values)
+    return np.isin(sizes, _NINES) if (sizes >= _NINES[0]).any() else np.zeros(values.shape, dtype=bool)
 
 
 def far_codes(values: Floats, sign: int) -> list[float]:
@@ -117,7 +134,7 @@ def _below_the_ranks(runs: Runs, first: int, n_items: int) -> list[float]:
     """The values below ``first``, if the others are ranks from there and these cannot be ranks too."""
     is_low = runs.values < first
     codes = np.unique(runs.values[is_low])
-    if not 0 < len(codes) <= _MOST_CODES or is_low.all() or (codes % 1 != 0).any():
+    if not 0 < len(codes) <= _MOST_CODES or is_low.all() or is_fraction(codes).any():
         return []
     ranks = Runs(runs.owner[~is_low], runs.values[~is_low] - first + 1)
     lows = runs.per_ranking(is_low)
@@ -135,12 +152,12 @@ def _below_the_ranks(runs: Runs, first: int, n_items: int) -> list[float]:
         is_telling = (ranked > 1) if with_repeats else (ranked >= min((lows + ranked).max(), _SEVERAL))
         is_sometimes_lacking = ((lows == 0) & is_telling).any()
         is_habit = with_repeats >= _SEVERAL or with_repeats > np.count_nonzero(ranked) / 2
-        ties_too_often = is_habit and repeats.sum() > _CODE_TIES * rank_ties
+        ties_too_often = is_habit and (repeats.sum() > _CODE_TIES * rank_ties or _skip_tied_places(ranks))
         is_code = is_apart or is_sometimes_lacking or ties_too_often
     else:
         # Ranks have gaps if some of a survey's items were left out. They still never tie, and some are small enough
         # to be among the places that a tie of the codes would have taken up.
-        are_small = (ranks.values % 1 == 0).all() and ranks.values.max() <= _NINES_BEYOND * n_items
+        are_small = not is_fraction(ranks.values).any() and ranks.values.max() <= _NINES_BEYOND * n_items
         overlap = (ranks.values < lows[ranks.owner]).any()
         is_code = are_small and overlap and rank_ties == 0 and with_repeats >= 2 * _SEVERAL
     return list(codes.tolist()) if is_code else []
@@ -158,7 +175,7 @@ def _below_the_times(values: Floats) -> list[float]:
 
 def are_zeros_and_ones(values: Floats) -> bool:
     """Whether 0 and 1 both occur, and nothing else does."""
-    return bool(values.min() == 0 and values.max() == 1 and (values % 1 == 0).all())
+    return bool(values.min() == 0 and values.max() == 1 and not is_fraction(values).any())
 
 
 def marks_choices(runs: Runs) -> bool:

@@ -15,7 +15,7 @@ from pairstat.data import labels
 from pairstat.data.columns import number_groups, per_row
 from pairstat.data.observations import SAME_TOTAL, Observations, counts_note
 from pairstat.data.placings import LongRows, Placings
-from pairstat.data.tables import detached_index
+from pairstat.data.tables import detached_index, no_columns
 from pairstat.errors import check_choice, listing
 
 Count = TypeVar("Count", int, float)
@@ -81,7 +81,7 @@ class RankedLists(Observations):
             items=items,
             weights=np.ones(count),
             rows=np.arange(count),
-            source=pd.DataFrame(index=names),
+            source=no_columns(count),
             dropped={},
             entries=orders.astype(np.int32).ravel(),
             tied=np.zeros(orders.size, dtype=bool),

@@ -8,7 +8,14 @@ from numpy.typing import ArrayLike
 
 from pairstat._typing import Floats, Label, Labels, PerRow, Table
 from pairstat.data import headings, labels, rank_patterns, stray_columns
-from pairstat.data.columns import columns_without, is_missing, read_weights, refuse_decimal_commas, select_columns
+from pairstat.data.columns import (
+    columns_without,
+    is_missing,
+    read_weights,
+    refuse_decimal_commas,
+    select_columns,
+    separator_advice,
+)
 from pairstat.data.placings import Placings
 from pairstat.data.positions import Kind, as_ordinal, lowest_is_best, read_positions, which_mark
 from pairstat.data.rank_patterns import Runs
@@ -110,6 +117,8 @@ def _cannot_be_read(unread: dict[Label, list[Label]], kinds: dict[Label, frozens
     words = list(dict.fromkeys(word for values in unread.values() for word in values))
     name = next(iter(unread))
     message = f"Column {name!r} must hold ranks, scores or times, but has {listing(unread[name])}."
+    if separator_advice(kinds):
+        return message + separator_advice(kinds)
     only_words = [name for name in unread if not kinds[name]]
     with_ranks = [name for name in kinds if kinds[name]]
     translate = "If the words are ranks, turn them into numbers first, with table.replace({word: rank, ...})."

@@ -4,6 +4,7 @@ These tests only ever lead to an error that names the columns, and ``columns=`` 
 """
 
 import datetime
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,12 @@ import pandas as pd
 from pairstat._typing import Bools, Floats, Ints, Label
 from pairstat.data import headings
 from pairstat.data.columns import as_number
-from pairstat.data.rank_patterns import Runs, are_ranks, is_nines
+from pairstat.data.rank_patterns import MOST, Runs, are_ranks, is_fraction, is_nines
 
-# A pattern shows in this many cells as well as in millions.
-_SAMPLE_CELLS = 20_000
+Cells = TypeVar("Cells", Floats, Ints)
+
+# A pattern shows in about this many rows as well as in millions.
+_SAMPLE_ROWS = 150
 # The rows that it takes to rule out chance: for a heading's hint to be borne out; for a column to count 1, 2, 3, ...;
 # for a difference in scale or in labels; and for a pattern among small numbers.
 _HINT_ROWS = 3
@@ -35,8 +38,9 @@ _APART = 0.1
 _BELONGS = 0.5
 
 
-def _sample_size(columns: int) -> int:
-    return max(_SAMPLE_CELLS // columns, _PATTERN_ROWS)
+def _sample(table: Cells) -> Cells:
+    """Evenly spaced rows, since the first rows of a sorted table are alike."""
+    return table[:: max(len(table) // _SAMPLE_ROWS, 1)]
 
 
 def among_ranks(table: Floats, names: list[Label]) -> Bools:
@@ -44,13 +48,14 @@ def among_ranks(table: Floats, names: list[Label]) -> Bools:
     stray = np.array([headings.is_unnamed(name) for name in names])
     if len(names) < 3:
         return stray
-    table = table[: _sample_size(len(names))]
+    table = _sample(table)
     # Ranks from 0 are ranks from 1 once the zeros are gone, and codes for "unranked" are another test's concern.
     ranks = np.where((table > 0) & ~is_nines(table), table, np.nan)
     if _are_strict(ranks):
         return stray
     stray |= _number_the_rows(table, names) | _add_up_the_row(table, names)
-    if not stray.all():
+    # Without a first place in most rows, no choice of columns can hold ranks.
+    if not stray.all() and (ranks < 2).any(axis=1).sum() > np.isfinite(ranks).any(axis=1).sum() * MOST:
         stray[~stray] = _spoil_the_ranks(ranks[:, ~stray], [names[place] for place in np.flatnonzero(~stray)])
     if not stray.any():
         stray = _dwarf_the_ratings(table)
@@ -97,7 +102,7 @@ def _spoil_the_ranks(ranks: Floats, names: list[Label]) -> Bools:
     if _are_strict(ranks):
         return none
     # Values that no rank could be: an age, a weight.
-    stray: Bools = np.count_nonzero((ranks > size) | (2 * ranks % 1 > 0), axis=0) > 0
+    stray: Bools = np.count_nonzero((ranks > size) | is_fraction(2 * ranks), axis=0) > 0
 
     named = np.array([headings.describes_the_row(name) for name in names])
     if named.any() and (~named).sum() > 1 and _are_strict(ranks[:, ~named]):
@@ -179,7 +184,7 @@ def among_orderings(entries: Ints, items: pd.Index, names: list[Label]) -> Bools
     if len(names) < 3:
         return stray
 
-    sample = entries[: _sample_size(len(names))]
+    sample = _sample(entries)
     column_of = np.nonzero(sample >= 0)[1]
     used, listed = np.unique(sample[sample >= 0], return_inverse=True)
     filled = np.bincount(column_of, minlength=len(names))

@@ -42,6 +42,12 @@ def unlabelled(frame: pd.DataFrame) -> pd.DataFrame:
     return frame
 
 
+def no_columns(rows: int) -> pd.DataFrame:
+    """The source of data that did not come from a table."""
+    # Several times faster than building it from an index, which shows in the time to read a small sample.
+    return pd.DataFrame(np.empty((rows, 0)), copy=False)
+
+
 def is_unlabelled(frame: pd.DataFrame) -> bool:
     """Whether `unlabelled` has marked the frame."""
     return bool(frame.attrs.get(_UNLABELLED))

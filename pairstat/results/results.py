@@ -23,7 +23,7 @@ from pairstat.results.bootstrap import BootstrapResults, Statistic, bootstrap
 from pairstat.results.call import FitCall, FittedModel
 from pairstat.results.path import RegularizationPath
 from pairstat.results.tables import SummaryParts, formula_tables, penalty_entry
-from pairstat.summary import Summary, format_value
+from pairstat.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -135,9 +135,7 @@ class Results(ABC, Generic[ModelT]):
         text = model.frame.formula.text
         notes = [] if text is None else [f"Formula: {text}"]
         notes += [*parts.notes, *self.fitted.estimate.notes]
-        dropped = [f"{format_value(count)} {why}" for why, count in model.data.dropped.items() if count]
-        if dropped:
-            notes.append(f"Rows dropped: {'; '.join(dropped)}.")
+        notes += model.data.removal_notes()
         if self.path is not None:
             notes += self.path.notes
         if not self.converged:

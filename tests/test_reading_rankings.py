@@ -207,7 +207,7 @@ def test_a_cast_vote_record():
     found = as_advised("missing", Rankings.from_orderings, table, repeats="first", **options)
     check(found, pd.DataFrame([[1, 2, NAN], [NAN, 2, 1], [NAN, 1, NAN]], columns=["Ann", "Bo", "Cy"]))
     notes = " ".join(found.summary().notes)
-    for fact in ("4,201 marked 'undervote'", "100 marked 'overvote'", "10 skipped", "11 repeats", "1 that are empty"):
+    for fact in ("4,201 marked 'undervote'", "100 marked 'overvote'", "10 skipped", "11 repeated", "1 that are empty"):
         assert fact in notes
     assert as_advised("repeats", Rankings.from_orderings, table, missing=["undervote", "overvote"], **options).same_as(
         found
@@ -259,6 +259,9 @@ def test_non_finishers_and_non_starters():
     check(found, pd.DataFrame([[2, 1, 3, 3], [2, 1, 3, NAN]], columns=list("abcd")))
     assert "1 without a position" in found.summary().notes[-2]
     assert as_advised("no_position", Rankings.from_long, races.fillna("DNF"), **RACE).same_as(found)
+
+    assert Rankings.from_long(races[races["place"] != "DNS"], no_position="last", **RACE).same_as(found)
+    assert as_advised("no_position", Rankings.from_long, races, no_position="last", **RACE).same_as(found)
 
     blanks = RACES.assign(place=pd.to_numeric(races["place"], errors="coerce"))
     last = as_advised("no_position", Rankings.from_long, blanks, **RACE)

@@ -17,8 +17,14 @@ from pairstat.errors import check_choice, listing
 NoPosition: TypeAlias = str | Mapping[Any, str] | None
 """What a row without a position means, "last" or "drop"; or that for each value that stands for none."""
 
-# Did not start, qualify, pre-qualify, practise or enter; withdrew; was scratched. Messages suggest dropping these.
-_NON_STARTERS = {"dns", "dnq", "dnpq", "dnp", "dna", "wd", "w/d", "scr", "nr", "did not start"}
+# The customary marks of results sheets. Those who did not start, qualify, practise or attend, withdrew or were
+# scratched took no part; those who did not finish, retired, were disqualified or were not classified did.
+_USUAL_MEANINGS = {
+    **dict.fromkeys(["dns", "dnq", "dnpq", "dnp", "dna", "wd", "w/d", "scr", "nr", "did not start"], "drop"),
+    **dict.fromkeys(["dnf", "ret", "retired", "dsq", "dq", "disqualified", "nc", "did not finish"], "last"),
+}
+# A message offers a meaning for this many marks. Following it shows those that remain.
+_OFFERED_MARKS = 20
 
 
 class _Levels(NamedTuple):
@@ -123,7 +129,8 @@ def _read_levels(position: pd.Series, what: str, ascending: bool, meanings: dict
     marks = [mark for mark in meanings if mark is not None]
     mark = which_mark(position, marks) if marks else np.full(len(position), -1)
     found = read_positions(position.mask(mark >= 0) if marks else position)
-    if found.unread:
+    # "DNF" needs no explaining beside no_position="last", nor "DNS" beside "drop". They are then as blanks.
+    if any(None not in meanings or _usual_meaning(word) != meanings[None] for word in found.unread):
         refuse_decimal_commas(found.unread, what)
         raise ValueError(_cannot_be_read(what, found.unread, bool(found.kinds), meanings))
     ascending = lowest_is_best(found.kinds, ascending, what)
@@ -138,14 +145,17 @@ def _read_levels(position: pd.Series, what: str, ascending: bool, meanings: dict
     return _Levels(values, means("last"), means("drop"), ascending, found.kinds == {Kind.CHOICE})
 
 
+def _usual_meaning(word: Label) -> str | None:
+    return _USUAL_MEANINGS.get(str(word).casefold())
+
+
 def _cannot_be_read(what: str, words: list[Label], has_positions: bool, meanings: dict[Label, str]) -> str:
     message = f"{what} must hold ranks, scores, times or True for a choice, but has {listing(words)}."
     if any(str(word).startswith("+") for word in words):
         return f"{message} Gaps to the winner cannot be ordered with times: use a column of positions or of full times."
     if not has_positions:
         return f"{message} If the words are ranks, turn them into numbers first, with column.map({{word: rank, ...}})."
-    # The suggestion stays short enough to read; following it shows the words that remain.
-    suggested = {word: "drop" if str(word).casefold() in _NON_STARTERS else "last" for word in words[:20]}
+    suggested = {word: _usual_meaning(word) or "last" for word in words[:_OFFERED_MARKS]}
     return (
         f"{message} Say what each means, as in no_position={meanings | suggested}: 'last' is for one who started "
         "and did not finish, and 'drop' for one who did not take part."

@@ -169,4 +169,4 @@ def _count_gaps(owner: Ints, entries: Ints, marks: list[Label], weights: Floats)
     np.maximum.at(last_item, owner[places], places)
     blanks = np.flatnonzero(entries == labels.MISSING)
     skipped = blanks[blanks < last_item[owner[blanks]]]
-    return counts | {"skipped ranks": float(weights[owner[skipped]].sum())}
+    return counts | {"skipped": float(weights[owner[skipped]].sum())}

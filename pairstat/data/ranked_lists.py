@@ -68,7 +68,7 @@ class RankedLists(Observations):
             unranked=placings.unranked,
             names=placings.names,
             long=placings.long,
-            removed=_added(placings.removed, {"repeats of an item": found.repeats}),
+            removed=_added(placings.removed, {"repeated": found.repeats}),
         )
         return rankings if usable.all() else rankings.select(usable)
 

@@ -12,8 +12,9 @@ from patsy.contrasts import Treatment, code_contrast_matrix
 from pairstat._caching import cached_property
 from pairstat._typing import Floats, Ints, Label
 from pairstat.data import labels
-from pairstat.data.columns import as_number, numbers, refuse_decimal_commas
+from pairstat.data.columns import numbers
 from pairstat.formula.expressions import Expression, Scope
+from pairstat.formula.misreadings import refuse_stray_text, refuse_times, words_in
 
 Values = Floats | Ints
 """A covariate on some rows: a matrix of numbers, or the position of each row's level."""
@@ -115,8 +116,11 @@ def _levels(code: str, value: Any) -> list[Label] | None:
     series = pd.Series(value, copy=False)
     if pd.api.types.is_numeric_dtype(series):
         return None
-    levels: list[Label] = labels.encode(series)[1].tolist()
-    refuse_decimal_commas(levels, f"The covariate {code!r}")
-    if isinstance(series.dtype, pd.CategoricalDtype) or any(as_number(level) is None for level in levels):
-        return levels
-    return None
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        return list(labels.encode(series)[1].tolist())
+    found = labels.distinct(series)
+    refuse_times(code, found)
+    if not words_in(found):
+        return None
+    refuse_stray_text(code, found)
+    return list(labels.encode(found.values)[1].tolist())

@@ -140,7 +140,8 @@ class Formula:
         if unknown == "raise" and needs_labels and any((side < 0).any() for side in positions):
             unseen = np.unique(entries.stacked()[np.concatenate(positions) < 0])
             raise ValueError(
-                f"These items were not in the fitted data: {listing(entries.items[unseen])}. "
+                f"These items were not in the fitted data: {listing(entries.items[unseen])}."
+                f"{labels.suggestion(entries.items[unseen], self.items)} "
                 "Pass unknown='average' to treat them as average items."
             )
         return self.of_terms(self._all_terms, entries, positions, may_average=unknown == "average")

@@ -78,7 +78,7 @@ def contest_frame(
     if outside is not None:
         exclude["outside the subset"] = outside
     if sources.columns:
-        exclude["with a missing value"] = sources.lacking(frame)
+        exclude["with a missing value"] = sources.lacking(frame, outside)
     reader = first_won if parsed.response is None else _Response(parsed.response, scope, codes)
     contests = read_contests(frame, pair, reader, weights, exclude).trimmed()
     if _wants_largest_component(subset):
@@ -201,4 +201,5 @@ def _as_item_covariates(sources: Sources, frame: pd.DataFrame, item: Label, item
     if sources.table is not None:
         for name in sources.of_items:
             table[name] = sources.table.values(name, sources.table.rows(items)).array
-    return Sources(of_items=(*sources.of_items, *sources.shared), table=ItemTable(table, items))
+    of_items = (*sources.of_items, *sources.shared)
+    return replace(sources, shared=(), columns=(), of_items=of_items, table=ItemTable(table, items))

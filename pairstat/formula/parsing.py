@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from patsy.parse_formula import parse_formula
 
 from pairstat._typing import Floats
+from pairstat.formula.bars import refuse_bars
 
 ITEM = "item"
 MATCHUP = "matchup"
@@ -61,6 +62,7 @@ def parse(formula: str) -> Parsed:
     """Split a formula. Intercepts are ignored, since they cancel."""
     if not isinstance(formula, str):
         raise TypeError(f"formula must be text, such as '~ item', not {type(formula).__name__}.")
+    refuse_bars(formula)
     try:
         tree = parse_formula(formula)
         left = tree.args[0] if len(tree.args) == 2 else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from patsy.categorical import _CategoricalBox as CategoricalBox
 
 from pairstat._typing import Bools, Ints, Label, Table
 from pairstat.data import labels
@@ -13,7 +14,9 @@ from pairstat.data.columns import column, has_column, is_missing
 from pairstat.data.tables import as_frame
 from pairstat.errors import listing
 from pairstat.formula.expressions import Expression, Scope
+from pairstat.formula.missing import in_any
 from pairstat.formula.parsing import ITEM, Parsed, names_in
+from pairstat.formula.stacking import stacked
 
 Sided = Mapping[str, Sequence[str | float]]
 """New variables, each with a column, an expression or a constant for each side."""
@@ -61,18 +64,20 @@ class ItemTable:
         rows = labels.look_up(items, self.items)
         if (rows < 0).any():
             raise ValueError(
-                f"These items are missing from item_data: {listing(items[rows < 0])}. Its index must hold the "
-                "items' labels; use .set_index(column) if a column does."
+                f"These items are missing from item_data: {listing(items[rows < 0])}."
+                f"{labels.suggestion(items[rows < 0], self.items.difference(items, sort=False))} Its index must hold "
+                "the items' labels; use .set_index(column) if a column does."
             )
         return rows
 
     def values(self, name: str, rows: Ints) -> pd.Series:
         """One covariate at those rows."""
         whole = column(self.frame, name)
-        lacking = is_missing(whole)[rows]
-        if lacking.any():
-            raise ValueError(f"item_data has no value of {name!r} for {listing(self.items[np.unique(rows[lacking])])}.")
-        return whole.iloc[rows].reset_index(drop=True)
+        return pd.Series(whole.array.take(rows), dtype=whole.dtype, name=name, copy=False)
+
+    def gaps(self, name: str, rows: Ints) -> Bools:
+        """Where one covariate has no value, at those rows."""
+        return is_missing(column(self.frame, name)).take(rows)
 
 
 def check_sided(sided: Sided | None) -> Sided:
@@ -105,6 +110,12 @@ class Sources:
         Columns of ``table``.
     columns : tuple of str
         Every column of the frame that is read.
+    needs : tuple of Expression
+        The formula's factors, which say where a missing value matters. They learn apart from the formula's own.
+    side_needs : dict
+        The same for the expressions in ``sided``, by their code.
+    item_columns : tuple of labels
+        The columns of the frame that hold the items, one for each side.
     """
 
     shared: tuple[str, ...] = ()
@@ -112,6 +123,9 @@ class Sources:
     of_items: tuple[str, ...] = ()
     table: ItemTable | None = None
     columns: tuple[str, ...] = ()
+    needs: tuple[Expression, ...] = ()
+    side_needs: Mapping[str, Expression] = field(default_factory=dict)
+    item_columns: tuple[Label, ...] = ()
 
     @classmethod
     def find(
@@ -135,6 +149,9 @@ class Sources:
                 read_by_sides.update(used for source in by_side[name] for used in _columns_of(source, frame))
 
         table = None if item_data is None else ItemTable.read(item_data)
+        known = [ITEM, *sided, *([] if table is None else table.frame.columns), *frame.columns]
+        for code in parsed.covariates:
+            scope.require_defined(code, dict.fromkeys(known))
         of_items = [name for name in names if table is not None and name in table.frame.columns]
         if table is not None:
             table = ItemTable(table.frame[of_items].copy(), table.items)
@@ -145,17 +162,44 @@ class Sources:
         _refuse_clashes({"sided": set(by_side), "item_data": set(of_items), "data": own_in_frame})
         shared = [name for name in in_frame if name not in by_side and name not in of_items]
         columns = dict.fromkeys([*shared, *sorted(read_by_sides)])
-        return cls(tuple(shared), by_side, tuple(of_items), table, tuple(columns))
+        side_codes = [source.code for sides in by_side.values() for source in sides if isinstance(source, Expression)]
+        return cls(
+            shared=tuple(shared),
+            sided=by_side,
+            of_items=tuple(of_items),
+            table=table,
+            columns=tuple(columns),
+            needs=tuple(Expression(code, scope) for code in parsed.covariates),
+            side_needs={code: Expression(code, scope) for code in side_codes},
+            item_columns=tuple(item_columns),
+        )
 
     def defines(self, name: str) -> bool:
         """Whether a name is a variable, rather than something of the caller's."""
         return name == ITEM or name in self.shared or name in self.sided or name in self.of_items
 
-    def lacking(self, frame: pd.DataFrame) -> Bools:
-        """The rows without a value that the formula needs."""
+    def lacking(self, frame: pd.DataFrame, skipped: Bools | None = None) -> Bools:
+        """The rows without a value that the formula needs. Rows that are ``skipped`` are left out anyway."""
+        gaps = {name: is_missing(column(frame, name)) for name in self.columns}
+        if not any(need.handles_missing for need in [*self.needs, *self.side_needs.values()]):
+            return in_any(gaps.values(), len(frame))
         marked = np.zeros(len(frame), dtype=bool)
-        for name in self.columns:
-            marked |= is_missing(column(frame, name))
+        if skipped is not None and skipped.any():
+            marked[~skipped] = self.lacking(frame[~skipped])
+            return marked
+
+        # From here on the sides are stacked.
+        n_sides = len(self.item_columns)
+        of_variables = {name: np.tile(gaps[name], n_sides) for name in self.shared}
+        for name, sides in self.sided.items():
+            of_variables[name] = np.concatenate([self._side_gaps(source, frame, gaps) for source in sides])
+        for need in self.needs:
+            # What item_data lacks is an error, which `variables` raises.
+            if not of_variables.keys().isdisjoint(need.names):
+                names = [name for name in need.names if need.handles_missing and self.defines(name)]
+                variables = {name: self._on_all_rows(name, frame) for name in names}
+                lacking = need.lacking(variables, of_variables, n_sides * len(frame))
+                marked |= lacking.reshape(n_sides, len(frame)).any(axis=0)
         return marked
 
     def variables(self, names: Iterable[str], entries: Entries, table_rows: Ints | None) -> dict[str, pd.Series]:
@@ -163,32 +207,80 @@ class Sources:
         frame = entries.frame
         if frame is not None and entries.rows is not None and len(entries.rows) < len(frame):
             frame = frame[list(self.columns)].iloc[entries.rows]
+        rows_in_table = None if table_rows is None else table_rows[entries.stacked()]
         variables = {}
         for name in names:
             if name == ITEM:
                 variables[name] = pd.Series(entries.items.take(entries.stacked()))
             elif name in self.of_items:
-                assert self.table is not None and table_rows is not None
-                variables[name] = self.table.values(name, table_rows[entries.stacked()])
+                assert self.table is not None and rows_in_table is not None
+                variables[name] = self.table.values(name, rows_in_table)
             elif name in self.sided:
                 assert frame is not None
-                variables[name] = _stacked([self._side(source, frame) for source in self.sided[name]])
+                variables[name] = stacked([self._side(source, frame) for source in self.sided[name]])
             elif name in self.shared:
                 assert frame is not None
-                variables[name] = _stacked([frame[name] for _ in entries.sides])
+                variables[name] = stacked([frame[name] for _ in entries.sides])
+        if rows_in_table is not None:
+            self._require_item_values(variables, rows_in_table)
         return variables
+
+    def _require_item_values(self, variables: Mapping[str, pd.Series], rows: Ints) -> None:
+        """Raise if an expression of these variables needs a value that ``table`` lacks at ``rows``."""
+        assert self.table is not None
+        gaps = {name: self.table.gaps(name, rows) for name in self.of_items if name in variables}
+        for need in self.needs:
+            read = sorted(gaps.keys() & set(need.names), key=need.code.find)
+            is_evaluated = all(name in variables for name in need.names if self.defines(name))
+            # One that handles missing values is always run, so that it learns its summaries from the fitted data.
+            if not read or not is_evaluated or not (need.handles_missing or any(gaps[name].any() for name in read)):
+                continue
+            lacking = need.lacking(variables, gaps, len(rows))
+            if lacking.any():
+                name = next((name for name in read if (gaps[name] & lacking).any()), need.code)
+                items = self.table.items[np.unique(rows[lacking & gaps.get(name, True)])]
+                raise ValueError(
+                    f"item_data has no value of {name!r} for {listing(items)}. Give one there, or with .fillna(...) "
+                    "in the formula."
+                )
+
+    def _side_gaps(self, source: str | Expression | float, frame: pd.DataFrame, gaps: Mapping[str, Bools]) -> Bools:
+        if isinstance(source, Expression):
+            return self.side_needs[source.code].lacking(self._read_by(source, frame), gaps, len(frame))
+        return gaps[source] if isinstance(source, str) else np.zeros(len(frame), dtype=bool)
+
+    def _on_all_rows(self, name: str, frame: pd.DataFrame) -> pd.Series:
+        """A variable with the sides stacked, before it is known which rows can be used."""
+        if name in self.shared:
+            return stacked([frame[name] for _ in self.item_columns])
+        if name in self.sided:
+            sides = [self.side_needs[side.code] if isinstance(side, Expression) else side for side in self.sided[name]]
+            return stacked([self._side(source, frame) for source in sides])
+        found = labels.distinct(pd.concat([column(frame, side) for side in self.item_columns]))
+        items = pd.Series(found.spread(found.values, None, object))
+        if name == ITEM:
+            return items
+        assert self.table is not None
+        # An item that the table lacks has a negative row, and so a missing value.
+        rows = labels.look_up(items, self.table.items)
+        return column(self.table.frame, name).reset_index(drop=True).reindex(rows).reset_index(drop=True)
+
+    def _read_by(self, source: Expression, frame: pd.DataFrame) -> dict[str, pd.Series]:
+        return {name: frame[name] for name in source.names if name in self.columns}
 
     def _side(self, source: str | Expression | float, frame: pd.DataFrame) -> pd.Series:
         if isinstance(source, str):
             return frame[source]
-        if isinstance(source, Expression):
-            source = source({name: frame[name] for name in source.names if name in self.columns})
-        return pd.Series(source if np.ndim(source) else np.full(len(frame), source), copy=False)
+        value = source(self._read_by(source, frame)) if isinstance(source, Expression) else source
+        if isinstance(value, CategoricalBox):
+            value = pd.Categorical(value.data, categories=value.levels)
+        return pd.Series(value if np.ndim(value) else np.full(len(frame), value), copy=False)
 
 
 def _side_source(value: str | float, scope: Scope, frame: pd.DataFrame) -> str | Expression | float:
     """Text is a column's name if there is such a column, and otherwise an expression."""
     if isinstance(value, str) and not has_column(frame, value):
+        scope.require_defined(value, frame.columns)
         return Expression(value, scope)
     return value
 
@@ -197,10 +289,6 @@ def _columns_of(source: str | Expression | float, frame: pd.DataFrame) -> list[s
     if isinstance(source, Expression):
         return [name for name in source.names if has_column(frame, name)]
     return [source] if isinstance(source, str) else []
-
-
-def _stacked(sides: list[pd.Series]) -> pd.Series:
-    return pd.concat(sides, ignore_index=True)
 
 
 def _refuse_clashes(defined: Mapping[str, set[str]]) -> None:

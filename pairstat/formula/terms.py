@@ -117,7 +117,7 @@ class Term:
         ]
         dense = matrices[0] if matrices else np.broadcast_to(1.0, (rows, 1))
         for matrix in matrices[1:]:
-            dense = (dense[:, :, None] * matrix[:, None, :]).reshape(rows, -1)
+            dense = (dense[:, :, None] * matrix[:, None, :]).reshape(rows, dense.shape[1] * matrix.shape[1])
         if not self._indexed:
             kept = dense[:, self.skipped :]
             return [Product(kept[:, at], offset) for at, offset in enumerate(self._dense_offsets)]

@@ -1,1 +1,1 @@
-"""Models in which the margin has a low-rank interaction of the two items."""
+"""Models in which η has a low-rank interaction of the two items."""

@@ -28,6 +28,7 @@ def best_worst_placings(
         raise ValueError("offered must name at least two columns of items.")
     marks = labels.as_marks(missing)
     codes, items = labels.encode(*(values for _, values in shown.items()), marks=marks)
+    # One row a task and one column an option, negative where a task has fewer options.
     table = np.column_stack(codes)
     picks = {name: column(source, name) for name in (best, worst)}
     place = _places_picked(picks, table, items, shown.columns, marks)
@@ -39,6 +40,7 @@ def best_worst_placings(
             f"with data[data[{best!r}] != data[{worst!r}]], or blank the answer that is wrong."
         )
     columns = np.arange(table.shape[1])
+    # A blank answer is at place -1, which is no column, so that end of the task stays open.
     level = np.where(
         columns == place[best][:, None], _BEST, np.where(columns == place[worst][:, None], _WORST, _MIDDLE)
     )
@@ -78,6 +80,7 @@ def _places_picked(
 
     places = {}
     for name, codes in picked.items():
+        # Marks and blanks have negative codes on both sides, and must not match each other.
         matches = (table == codes[:, None]) & (table >= 0) & is_answer[name][:, None]
         not_offered = is_answer[name] & ~matches.any(axis=1)
         if not_offered.any():

@@ -147,6 +147,7 @@ def read_contests(
     if found.counts is None:
         assert found.share is not None
         contests = frequency
+        # NaN in either term makes the sum NaN.
         missing = np.isnan(found.share + frequency)
     else:
         counts = found.counts * frequency[:, None]
@@ -157,6 +158,7 @@ def read_contests(
         exclude["that were no game"] = found.no_game
     exclude |= {"with a missing value": missing, "self-matches": first == second}
     unused, dropped = _first_reasons(exclude, len(frame))
+    # A weight or a count of 0 is a true record of nothing, and is not reported as dropped.
     unused |= contests == 0
     if unused.all():
         raise ValueError(_no_contests(frame, dropped))

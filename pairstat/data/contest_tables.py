@@ -43,6 +43,7 @@ def summarise(data: ContestCells) -> Summary:
     """See `Comparisons.summary`."""
     size = len(data.items)
     totals = data.totals()
+    # A tie links its items both ways, since the models give each a share of the win.
     winners, losers = data.edges(ties=True)
     groups = graph.members(graph.components(size, winners, losers, "weak"), data.items)
     largest = int(graph.largest_component(size, winners, losers).sum())
@@ -59,6 +60,7 @@ def summarise(data: ContestCells) -> Summary:
     record = records(data)
     record["games"] = record.sum(axis=1)
     record["win rate"] = (record["won"] + record["tied"] / 2) / record["games"]
+    # Among equal rates, the longer record is the better evidence.
     record = record.sort_values(["win rate", "games"], ascending=False, kind="stable")
     tables = [Table("Records", record if totals.ties > 0 else record.drop(columns="tied"))]
     if len(groups) > 1:

@@ -106,6 +106,7 @@ class ContestCells(Observations):
         if not inside.all():
             reason = f"of {listing(self.items[~kept], 3)}, outside the largest component"
             dropped[reason] = len(np.unique(self.rows[~inside]))
+        # Each kept item's position among the kept ones.
         place = (np.cumsum(kept) - 1).astype(np.int32)
         return replace(
             part, first=place[part.first], second=place[part.second], items=self.items[kept], dropped=dropped
@@ -133,6 +134,7 @@ class ContestCells(Observations):
     def totals(self) -> Totals:
         """The first side's wins, the ties and the second side's wins."""
         ties = float(self.weights @ (self.share == 0.5))
+        # The weighted shares count each tie as half a win.
         wins = float(self.weights @ self.share) - ties / 2
         return Totals(wins, ties, self.nobs - wins - ties)
 

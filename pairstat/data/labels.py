@@ -103,6 +103,7 @@ def _own_order(columns: Sequence[Column], used: set[Label]) -> list[Label] | Non
     dtypes = [column.dtype for column in columns if isinstance(column, pd.Series | pd.Index)]
     orders = [
         [label for label in dict.fromkeys(map(clean, dtype.categories)) if label in used]
+        # Only a categorical has an order of its own.
         for dtype in dtypes
         if isinstance(dtype, pd.CategoricalDtype)
     ]
@@ -236,6 +237,7 @@ def warn_of_lookalikes(labels: list[Label]) -> None:
     for label in labels:
         if isinstance(label, str):
             plain = label if label.isascii() else label.translate(_TYPOGRAPHY)
+            # One key for all that differ in case, in inner spaces or in a last full stop.
             spellings[" ".join(plain.casefold().split()).rstrip(".")].append(label)
     alike = [tuple(group) for group in spellings.values() if len(group) > 1]
     if alike:

@@ -77,12 +77,14 @@ def long_placings(
     is_last = levels.is_last[~levels.is_dropped]
     entries, items = _renumbered(entries[rows], items)
     owner, names = _renumbered(owner[rows], names)
+    # A ranking is represented by its first row of the source, from which its weight and group are read.
     first_rows = np.full(len(names), len(frame))
     np.minimum.at(first_rows, owner, rows)
     by_ranking = _weight_of_rankings(read_weights(frame, weights), rows, owner, first_rows, names)
 
     # A ranking in which nobody has a position, or nothing was chosen, shows no order and is left empty.
     has_position = ~np.isnan(level)
+    # A chosen item has the level -1: its 1, turned so that the lowest is best.
     shows_order = level < 0 if levels.is_choice else has_position
     is_listed = (has_position | is_last) & (np.bincount(owner[shows_order], minlength=len(names)) > 0)[owner]
     listed = np.flatnonzero(is_listed)
@@ -99,6 +101,7 @@ def long_placings(
         unranked=unranked,
         owner=owner[listed],
         entries=entries[listed],
+        # Infinity equals itself, so all who are placed last tie.
         level=np.where(has_position, level, np.inf)[listed],
         weights=by_ranking,
         names=names,
@@ -182,6 +185,7 @@ def _weight_of_rankings(by_row: Floats, rows: Ints, owner: Ints, first_rows: Int
     by_ranking = by_row[first_rows]
     own = by_row[rows]
     of_ranking = by_ranking[owner]
+    # A weight that is missing throughout a ranking is consistent, and drops the ranking later.
     differs = (own != of_ranking) & ~(np.isnan(own) & np.isnan(of_ranking))
     if differs.any():
         name = listing(names[owner[differs][:1]])

@@ -38,6 +38,7 @@ def refuse_joined_labels(items: pd.Index, width: int) -> None:
     all_text = "".join(texts)
     if width == 1:
         written_lists = [text for text in texts if text[0] == "[" and text[-1] == "]" and "," in text]
+        # A column of lists turns into such text when it is saved as CSV.
         if written_lists:
             raise ValueError(
                 f"Each ordering is a list written as text, such as {written_lists[0]!r}. Read it back and do not "
@@ -47,6 +48,7 @@ def refuse_joined_labels(items: pd.Index, width: int) -> None:
         if separator not in all_text:
             continue
         joined = {text: _pieces(text, separator) for text in texts if separator in text}
+        # A comma or a space needs more evidence, since "Smith, Jo" is one item.
         is_plain = width == 1 and separator in _SEPARATORS
         if is_plain or _has_both_orders(list(joined.values())):
             raise ValueError(
@@ -57,6 +59,7 @@ def refuse_joined_labels(items: pd.Index, width: int) -> None:
     for separator in ("=", "|"):
         if separator not in all_text:
             continue
+        # A cell is a tie only if each of its parts is also an item by itself.
         known = set(map(str, items))
         tied = [text for text in texts if separator in text and known.issuperset(_pieces(text, separator) or [""])]
         if tied:
@@ -135,6 +138,7 @@ def refuse_shuffled_places(names: list[Label]) -> None:
     named = [name for name in names if not headings.is_unnamed(name)]
     name_of = {headings.place_number(name): name for name in named}
     places = [place for place in name_of if place is not None]
+    # The headings count only if each names a place, and no two the same one.
     if len(places) == len(named) and places != sorted(places):
         in_order = [name_of[place] for place in sorted(places)]
         raise ValueError(

@@ -56,6 +56,7 @@ def ordering_placings(
         width = int(flat.lengths.max())
         ordering_checks.refuse_joined_labels(index, width)
         ordering_checks.refuse_tuples(index)
+        # Only a rectangle can be a table that was sent to the wrong reader.
         if (flat.lengths == width).all():
             table = entries.reshape(len(source), width)
             names = headings if len(headings) == width else []
@@ -93,10 +94,12 @@ def _lay_out(
     if is_table(orderings):
         source = as_frame(orderings, "orderings")
         cells = select_columns(source, columns, weights, "columns")
+        # One column of lists, which is how Polars and Parquet hold orderings of different lengths.
         if cells.shape[1] == 1 and any(isinstance(cell, list | np.ndarray) for cell in cells.iloc[:, 0]):
             return source, _flatten(cells.iloc[:, 0]), []
         return source, _flatten(cells.to_numpy()), cells.columns.tolist()
     if columns is not None:
+        # The columns of an array are named by their numbers.
         return _lay_out(unlabelled(pd.DataFrame(orderings)), columns, weights)
     if isinstance(orderings, Mapping):
         raise TypeError("For counts by ordering, use from_orderings(list(counts), weights=list(counts.values())).")
@@ -122,6 +125,7 @@ def _flatten(orderings: Any) -> _Flat:
         lengths = np.fromiter(map(len, rows), dtype=np.int64, count=len(rows))
     if not any(issubclass(kind, _TIES) for kind in set(map(type, flat))):
         return _Flat(flat, lengths, np.arange(len(flat)))
+    # Every entry becomes a block of labels, which share the number of the block as their level.
     blocks = [entry if isinstance(entry, _TIES) else (entry,) for entry in flat]
     sizes = np.fromiter(map(len, blocks), dtype=np.int64, count=len(blocks))
     # The lengths have counted blocks so far, and must count their labels.

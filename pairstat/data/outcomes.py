@@ -89,6 +89,7 @@ def from_column(outcome: pd.Series, name: str, sides: Sides, codes: Codes | None
     if not fitting:
         raise ValueError(_cannot_be_read(outcome, name, found, sides, unread))
     share = readings[fitting[0]]
+    # Items numbered 0 and 1 make a column of winners look like one of shares.
     for other in fitting[1:]:
         if (share != readings[other])[in_use].any():
             raise ValueError(
@@ -137,6 +138,7 @@ def _readings(found: labels.Distinct, sides: Sides, codes: dict[Label, float]) -
         by_member = (_WINNER_MEMBERS.get(getattr(value, "name", ""), np.nan) for value in values)
         return {"the winning side, X or Y": found.spread(by_member, np.nan)}
 
+    # A word in codes= is read under every reading, and overrides the default for that word.
     words = _TIE_WORDS | codes
     columns = {_word(sides.names[0]): 1.0, _word(sides.names[1]): 0.0} | words
     readings = {
@@ -190,6 +192,7 @@ def _cannot_be_read(
     outcome: pd.Series, name: str, found: labels.Distinct, sides: Sides, unread: dict[str, Bools]
 ) -> str:
     """The message for a column that no reading fits. It lists what the nearest reading leaves."""
+    # Of readings that leave equally many rows, the later one is the more telling.
     nearest = min(reversed(unread), key=lambda reading: int(unread[reading].sum()))
     unknown = [found.values[position] for position in pd.unique(found.codes[unread[nearest]])]
     refuse_decimal_commas(unknown, f"The outcome {name!r}")

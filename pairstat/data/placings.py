@@ -61,6 +61,7 @@ class Placings:
         if self.entries.min(initial=0) < 0:
             triples = triples.take(self.entries >= 0)
         tied = triples.tied()
+        # Most readers deliver the triples in order, and checking that is far cheaper than sorting.
         if not triples.is_sorted(tied):
             triples = triples.take(np.lexsort((triples.entries, triples.level, triples.owner)))
             tied = triples.tied()
@@ -80,6 +81,7 @@ class Placings:
                 f"Item {listing([self.items[item]])} appears twice {self.repeat_place} "
                 f"{listing([self.names[ranking]])}.{self.repeat_remedy}"
             )
+        # The triples are sorted best first, so the occurrence that stays is the best place.
         is_repeat = pd.Index(keys).duplicated()
         weight = float(np.nansum(self.weights[triples.owner[is_repeat]]))
         triples = triples.take(~is_repeat)

@@ -94,6 +94,7 @@ def _read_one(value: Label) -> _Value | None:
     if isinstance(value, datetime.date):
         return _Value(Kind.DATE, pd.Timestamp(value).timestamp())
     text = " ".join(value.casefold().split()) if isinstance(value, str) else ""
+    # This comes first, because "true" would also be read as the number 1.
     if text in _CHOICES:
         return _Value(Kind.CHOICE, _CHOICES[text])
     number = as_number(value)

@@ -75,6 +75,7 @@ def are_ranks(runs: Runs, *, ties: bool = True) -> bool:
         return False
     bounds = np.append(np.flatnonzero(~tied), size)
     block = np.cumsum(~tied) - 1
+    # The owners are sorted, so this is the position of the first value of each ranking.
     ranking_start = np.searchsorted(runs.owner, runs.owner)
     mean_place = (bounds[block] + bounds[block + 1] + 1) / 2 - ranking_start
     misfit = (runs.values < 1) | (runs.values > mean_place) | is_fraction(2 * runs.values)

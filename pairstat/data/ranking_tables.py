@@ -60,6 +60,7 @@ def rank_counts(data: RankedLists) -> pd.DataFrame:
     owner = data.owner()
     block_start, block_end = data.block_bounds()
     block_size = block_end - block_start
+    # The order inside a block of m was not observed, so each of its items has each of its places with chance 1/m.
     share = data.weights[owner] / block_size
     top_place = block_start - data.offsets[owner]
     counts = np.zeros((size, size))
@@ -90,6 +91,7 @@ def mean_ranks(data: RankedLists) -> Floats:
     owner = data.owner()
     weights = data.weights[owner]
     block_start, block_end = data.block_bounds()
+    # The mean of the places start + 1, ..., end, counted from the start of the ranking.
     rank = (block_start + block_end + 1) / 2 - data.offsets[owner]
     if data.unranked != "below":
         offered = sums(data.entries, weights, size)
@@ -110,6 +112,7 @@ def _margins_over_the_rest(data: RankedLists, item: int) -> Floats:
     is_item = data.entries == item
     own[owner[is_item]] = block_start[is_item]
     weights = data.weights[owner]
+    # The sign is 1 for an entry in a later block, -1 in an earlier one, and 0 in the same.
     margins = sums(data.entries, weights * np.nan_to_num(np.sign(block_start - own[owner])), size)
     if data.unranked == "below":
         # Where it is listed, it also beats every item that is not.
@@ -125,6 +128,7 @@ def condorcet_winner(data: RankedLists, mean_rank: Floats) -> int | None:
     enough and no table of all pairs is needed.
     """
     remaining = np.ones(len(data.items), dtype=bool)
+    # A margin that is only rounding in the weights is a draw.
     least_margin = SAME_TOTAL * data.nobs
     while remaining.any():
         candidate = int(np.flatnonzero(remaining)[np.argmin(np.nan_to_num(mean_rank[remaining], nan=np.inf))])

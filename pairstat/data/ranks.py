@@ -87,6 +87,7 @@ def _without_marks(cells: pd.DataFrame, marks: list[Label], weights: Floats) -> 
     blanked = {}
     for place, (_, values) in enumerate(cells.items()):
         mark = which_mark(values, marks)
+        # Bin 0 takes the cells without a mark.
         counts += np.bincount(mark + 1, np.nan_to_num(weights), len(marks) + 1)[1:]
         blanked[place] = values.mask(mark >= 0).array
     marked = {f"marked {mark!r}": count for mark, count in zip(marks, counts.tolist(), strict=True)}
@@ -95,6 +96,7 @@ def _without_marks(cells: pd.DataFrame, marks: list[Label], weights: Floats) -> 
 
 def _read_cells(cells: pd.DataFrame) -> tuple[Floats, list[frozenset[Kind]]]:
     """The table as numbers, and the kinds of value in each column."""
+    # Plain numbers are converted in one step, without a Series for each column.
     if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in cells.dtypes):
         return np.ascontiguousarray(cells.to_numpy(dtype=np.float64)), [frozenset([Kind.NUMBER])] * cells.shape[1]
     ranks = np.empty(cells.shape)
@@ -169,6 +171,7 @@ def _refuse_codes(runs: Runs, n_items: int, ascending: bool, needs_gaps: bool, m
         codes = rank_patterns.far_codes(runs.values, 1)
         effect = "the worst"
     if codes:
+        # Scores were negated so that the lowest is best; the message shows them as they were written.
         written = [labels.clean(code if ascending else -code) for code in codes]
         marks = [*marks, *written]
         raise ValueError(

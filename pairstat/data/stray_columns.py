@@ -71,6 +71,7 @@ def _number_the_rows(table: Floats, names: list[Label]) -> Bools:
     whole = np.isfinite(table).all(axis=0) & (table == np.rint(table)).all(axis=0)
     table = np.where(whole, table, 0)
     steps = np.diff(table, axis=0)
+    # A row number counts 1, 2, 3, ...; once rows have been filtered or sampled, it only rises.
     counts_up = (steps == 1).all(axis=0) & (rows >= _COUNTING_ROWS)
     rises = (steps > 0).all(axis=0) & (rows >= _PATTERN_ROWS)
     ordered: Bools = counts_up | rises

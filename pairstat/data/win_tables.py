@@ -18,6 +18,7 @@ def read_win_table(wins: Table | ArrayLike) -> pd.DataFrame:
     table = _with_row_labels(as_frame(wins, "wins") if is_table(wins) else pd.DataFrame(wins))
     winners = labels.declared(table.index, "the rows of wins")
     losers = labels.declared(table.columns, "the columns of wins")
+    # For each column, the row of the same item; negative for an item that has no row.
     own_row = labels.look_up(losers, winners)
     counts = np.empty(table.shape)
     for place, (loser, entries) in enumerate(table.items()):
@@ -28,6 +29,7 @@ def read_win_table(wins: Table | ArrayLike) -> pd.DataFrame:
     counts = np.nan_to_num(counts, copy=False)
     _refuse_margins(counts, winners, losers)
     is_crosstab = table.index.name is not None and table.columns.name is not None
+    # pandas names both axes of a crosstab, and takes their labels from the data, so none is a second spelling.
     if not is_crosstab:
         _refuse_other_spellings(counts, winners, losers, own_row)
     rows, columns = np.nonzero(counts)

@@ -156,6 +156,10 @@ class Design:
         columns = np.hstack([self.columns, other.columns + np.int32(self.size)])
         return Design(columns, np.hstack([self.values, other.values]), self.size + other.size)
 
+    def padded(self, size: int) -> "Design":
+        """With columns of zeros on the right, up to ``size``."""
+        return Design(self.columns, self.values, size)
+
     def restricted(self, kept: Bools) -> "Design":
         """Some of the columns, renumbered. Each slot must hold only such columns, or none."""
         slots = np.flatnonzero(kept[self.columns[0]])

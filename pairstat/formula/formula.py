@@ -148,15 +148,33 @@ class Formula:
 
     @property
     def has_abilities(self) -> bool:
-        """Whether some term depends on the item alone."""
-        return any(term.of_item_alone for term in self._all_terms)
+        """Whether some term depends on the item, alone or in a context."""
+        return any(term.of_item_alone for term in self._all_terms) or bool(self.context_terms)
+
+    @cached_property
+    def context_terms(self) -> list[Term | RandomTerm]:
+        """The terms in which the item meets a context."""
+        return [term for term in self._all_terms if self.contexts_of(term)]
+
+    def contexts_of(self, term: Term | RandomTerm) -> list[str]:
+        """The shared columns that meet the item in a term. With a sided variable it is no part of an ability."""
+        codes = [*term.factors, *term.slopes] if isinstance(term, RandomTerm) else term.factors
+        names = {name for code in codes for name in names_in(code)}
+        if names.isdisjoint([ITEM, *self.sources.of_items]) or not names.isdisjoint(self.sources.sided):
+            return []
+        return [name for name in self.sources.shared if name in names]
 
     def abilities(self, table: ItemTable | None = None) -> Rows:
-        """The sum of the terms that depend on the item alone, for the fitted items or for those of a table."""
+        """The sum of the terms that depend on the item alone, for the fitted items or for those of a table.
+
+        `Contexts.abilities` adds the terms that have a context.
+        """
         if self.is_plain and table is None:
             return Rows(Design.identity(self.size), {})
         if not self.has_abilities:
-            raise ValueError("No term of the formula depends on the item alone, so there are no abilities.")
+            raise ValueError(
+                "No term of the formula depends on the item alone or in a context: there are no abilities."
+            )
         terms = [term for term in self._all_terms if term.of_item_alone]
         entries = Entries.of_items(self.items if table is None else table.items)
         if any(term.by_item and term.of_item_alone for term in self.terms):

@@ -1,31 +1,35 @@
 """Abilities with their uncertainty: the table, all contrasts, and ranks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from pairstat import limits
 from pairstat._caching import cached_property
 from pairstat._threads import serial_blas
 from pairstat._typing import Floats, Ints, Label, Labels
 from pairstat.data import labels
-from pairstat.errors import NoInferenceError, check_choice
+from pairstat.errors import NoInferenceError, check_choice, check_count
+from pairstat.formula.averaging import FactoredDesign
+from pairstat.formula.contexts import Setting
 from pairstat.formula.design import Design
 from pairstat.formula.sources import ItemTable
 from pairstat.inference import contrasts
+from pairstat.inference.hypotheses import critical_value
 from pairstat.inference.quasi_variances import quasi_variances, worst_errors
+from pairstat.inference.scales import Derivatives, EloWithTies, RelativeWorth, Scale, Shares, scale_named
 from pairstat.inference.uncertainty import Uncertainty
-
-# On the Elo scale 400 points are odds of ten to one, and the average item has 1000.
-ELO_POINTS = 400 / np.log(10)
-ELO_CENTRE = 1000.0
+from pairstat.likelihoods.outcomes import OutcomeModel
 
 
-class _Scale(NamedTuple):
-    unit: float
-    centre: float
+class _TieCovariance(NamedTuple):
+    """The tie parameter's variance, and its covariance with each ability."""
+
+    variance: float
+    with_abilities: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,17 +38,26 @@ class Abilities:
 
     Attributes
     ----------
-    design : Design or None
+    design : Design, FactoredDesign or None
         The values are ``design @ params``. None if they are not linear in the parameters, and so have no inference.
-    are_log_odds : bool
-        Whether the Elo scale has a meaning.
+    setting : Setting
+        The contexts at which they hold, and those over which they are averaged.
+    outcomes : OutcomeModel
+        With ``tie``, what a difference means, on which the scales rest. ``tie`` is the last of the parameters.
     """
 
     items: pd.Index
     values: Floats
     uncertainty: Uncertainty
-    design: Design | None = None
-    are_log_odds: bool = True
+    design: Design | FactoredDesign | None = None
+    setting: Setting = field(default_factory=Setting)
+    outcomes: OutcomeModel = field(default_factory=OutcomeModel)
+    tie: float = 0.0
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether tables show standard errors."""
+        return self.design is not None and self.uncertainty.why_tables_lack_errors() is None
 
     @cached_property
     def covariance(self) -> Floats:
@@ -66,61 +79,168 @@ class Abilities:
         at = labels.positions(table.items, self.items)
         return replace(self, items=table.items, values=self.values[at], design=self.design and self.design[at])
 
+    def best(self, items: Labels | None, top: int | None) -> Ints:
+        """The positions of the ``top`` best of some items, best first."""
+        at = labels.chosen(items, self.items)
+        at = at[np.argsort(-self.values[at], kind="stable")]
+        return at if top is None else at[: check_count("top", top)]
+
     def table(self, ref: Label, scale: str, alpha: float, method: str | None) -> pd.DataFrame:
         """The table of `Results.abilities`."""
         check_choice("method", method, ("wald", "profile", None))
-        unit, centre = self._scale(scale)
-        values = self.values
-        reference = None
-        if ref is not None:
-            reference = int(labels.positions([ref], self.items, "reference item")[0])
-            values = values - values[reference]
-            centre = 0.0
-        columns = {"ability": centre + unit * values}
-
-        if method is not None and self.design is not None and self.uncertainty.why_tables_lack_errors() is None:
-            rows = self.design
-            variances = self.covariance.diagonal()
-            if reference is not None:
-                rows = rows - rows[np.full(len(rows), reference)]
-                variances = variances + variances[reference] - 2 * self.covariance[reference]
-            errors = np.sqrt(np.maximum(variances, 0))
-            bounds = centre + unit * self.uncertainty.intervals(rows, errors, alpha, method)
-            columns["se"] = unit * errors
-            columns["quasi_se"] = unit * np.sqrt(np.where(self.quasi_variances >= 0, self.quasi_variances, np.nan))
-            columns["lower"] = bounds[:, 0]
-            columns["upper"] = bounds[:, 1]
-        order = np.argsort(-values, kind="stable")
-        return pd.DataFrame(np.column_stack(list(columns.values()))[order], self.items.take(order), list(columns))
+        chosen = self._scale(scale, reference_of(ref, self.items))
+        columns = {"ability": chosen.ratings(self.values)}
+        if method is not None and self.has_errors:
+            errors, lower, upper = self._intervals(chosen, alpha, method)
+            columns["se"] = errors
+            # Worths are compared by their ratios, for which quasi standard errors of the worths are of no use.
+            if not isinstance(chosen, Shares | RelativeWorth):
+                columns["quasi_se"] = self._quasi_standard_errors(chosen)
+            columns["lower"] = lower
+            columns["upper"] = upper
+        order = np.argsort(-self.values, kind="stable")
+        table = pd.DataFrame(np.column_stack(list(columns.values()))[order], self.items.take(order), list(columns))
+        return self.setting.marked(table)
 
     def contrasts(self, items: Labels | None, alpha: float, adjust: str | None, scale: str) -> pd.DataFrame:
-        """The table of `Results.contrasts`."""
+        """The table of `Results.contrasts`. The tests are the same on every scale."""
         at = chosen_for_square_table(items, self.items)
-        unit = self._scale(scale).unit
-        covariance = unit**2 * self._covariance_at(at)
-        return contrasts.all_contrasts(self.items[at], unit * self.values[at], covariance, alpha, adjust)
+        # A difference is a lead over a reference, whichever item that is.
+        chosen = self._scale(scale, reference=0)
+        table = contrasts.all_contrasts(self.items[at], self.values[at], self._covariance_at(at), alpha, adjust)
+        if scale == "link":
+            return self.setting.marked(table)
+
+        assert isinstance(table.index, pd.MultiIndex)
+        first, second = at[np.array(table.index.codes, dtype=np.intp)]
+        leads = table["difference"].to_numpy()
+        errors = table["se"].to_numpy()
+        critical = np.divide(table["upper"].to_numpy() - leads, errors, out=np.zeros_like(errors), where=errors > 0)
+        if scale == "worth":
+            shares = Shares().ratings(self.values)
+            differences = shares[first] - shares[second]
+            errors = self._errors_of_differences_in_share(shares, first, second)
+            lower = np.maximum(differences - critical * errors, -1)
+            upper = np.minimum(differences + critical * errors, 1)
+        else:
+            differences = chosen.rated(leads)
+            derivatives = chosen.derivatives(leads)
+            if isinstance(chosen, EloWithTies):
+                with_tie = self._tie_covariance.with_abilities
+                errors = np.sqrt(self._allowing_for_tie(errors**2, with_tie[first] - with_tie[second], derivatives))
+            lower = chosen.rated(leads - critical * errors)
+            upper = chosen.rated(leads + critical * errors)
+            errors = derivatives.in_lead * errors
+        return self.setting.marked(table.assign(difference=differences, se=errors, lower=lower, upper=upper))
 
     def rank_intervals(self, alpha: float, simultaneous: bool, scale: str) -> pd.DataFrame:
         """The table of `Results.rank_intervals`."""
         limits.require(len(self.items), limits.DENSE_ITEMS, "items for a table of all pairs")
-        unit, centre = self._scale(scale)
+        ratings = self._scale(scale).ratings(self.values)
         draws = contrasts.normal_draws(self.covariance)
         table = contrasts.rank_intervals(self.items, self.values, self.covariance, draws, alpha, simultaneous)
-        return table.assign(ability=centre + unit * table["ability"])
+        return self.setting.marked(table.assign(ability=ratings[np.argsort(-self.values, kind="stable")]))
 
-    def _covariance_at(self, at: Ints | slice) -> Floats:
+    def leaderboard(self, scale: str, alpha: float) -> pd.DataFrame:
+        """The table of `Results.leaderboard`, but for the record."""
+        chosen = self._scale(scale)
+        order = np.argsort(-self.values, kind="stable")
+        columns: dict[str, Floats | Ints] = {
+            "rank": contrasts.ranks(self.values)[order],
+            "rating": chosen.ratings(self.values)[order],
+        }
+        if self.has_errors:
+            _, lower, upper = self._intervals(chosen, alpha, "wald")
+            ranks = self.rank_intervals(alpha, True, "link")
+            columns["lower"] = lower[order]
+            columns["upper"] = upper[order]
+            columns["rank_lower"] = ranks["lower"].to_numpy()
+            columns["rank_upper"] = ranks["upper"].to_numpy()
+        return pd.DataFrame(columns, index=self.items.take(order))
+
+    def _scale(self, name: str, reference: int | None = None) -> Scale:
+        return scale_named(name, self.outcomes, self.tie, reference)
+
+    def _intervals(self, scale: Scale, alpha: float, method: str) -> tuple[Floats, Floats, Floats]:
+        """The ratings' standard errors, by the delta method, and their lower and upper limits."""
+        leads = scale.leads(self.values)
+        derivatives = scale.derivatives(leads)
+        variances = scale.lead_variances(self.values, self.covariance)
+        if isinstance(scale, EloWithTies):
+            variances = self._allowing_for_tie(variances, scale.leads(self._tie_covariance.with_abilities), derivatives)
+        errors = np.sqrt(np.maximum(variances, 0))
+        if method == "wald":
+            half_widths = critical_value(alpha) * errors
+            lower = leads - half_widths
+            upper = leads + half_widths
+        elif isinstance(scale, Shares):
+            raise ValueError("Shares have no profile intervals. Use method='wald', or give ref= for ratios of worths.")
+        else:
+            # These leads are linear in the abilities, so the same map gives their design.
+            rows = Design.of_dense(scale.leads(self._linear_design.to_sparse().toarray()))
+            lower, upper = self.uncertainty.intervals(rows, errors, alpha, method).T
+        return derivatives.in_lead * errors, scale.rated(lower), scale.rated(upper)
+
+    def _quasi_standard_errors(self, scale: Scale) -> Floats:
+        if isinstance(scale, EloWithTies):
+            covariance = self._covariance_of_elo_ratings(replace(scale, reference=None))
+            with serial_blas():
+                variances = quasi_variances(covariance)
+        else:
+            variances = scale.unit**2 * self.quasi_variances
+        return np.sqrt(np.where(variances >= 0, variances, np.nan))
+
+    def _errors_of_differences_in_share(self, shares: Floats, first: Ints, second: Ints) -> Floats:
+        """The gradient of the share w_j is w_j (e_j - w)."""
+        limits.require(len(self.items), limits.DENSE_ITEMS, "items for differences of shares", "Use another scale.")
+        with_total = self.covariance @ shares
+        total = shares @ with_total
+
+        def covariances(one: Ints, other: Ints) -> Floats:
+            of_logs = self.covariance[one, other] - with_total[one] - with_total[other] + total
+            return np.asarray(shares[one] * shares[other] * of_logs)
+
+        variances = covariances(first, first) + covariances(second, second) - 2 * covariances(first, second)
+        return np.sqrt(np.maximum(variances, 0))
+
+    # Elo ratings under a tie model depend on the tie parameter, and share its uncertainty.
+
+    def _allowing_for_tie(self, variances: Floats, with_tie: Floats, derivatives: Derivatives) -> Floats:
+        """The variances of lead + k × tie, where k is the change of lead that is worth one unit of ``tie``."""
+        exchange = derivatives.in_tie / derivatives.in_lead
+        return np.maximum(variances + 2 * exchange * with_tie + exchange**2 * self._tie_covariance.variance, 0)
+
+    def _covariance_of_elo_ratings(self, scale: EloWithTies) -> Floats:
+        """By the delta method."""
+        in_lead, in_tie = scale.derivatives(scale.leads(self.values))
+        of_leads = scale.leads(scale.leads(self.covariance).T)
+        mixed = np.outer(in_lead * scale.leads(self._tie_covariance.with_abilities), in_tie)
+        of_tie = self._tie_covariance.variance * np.outer(in_tie, in_tie)
+        return np.asarray(np.outer(in_lead, in_lead) * of_leads + mixed + mixed.T + of_tie)
+
+    @cached_property
+    def _tie_covariance(self) -> _TieCovariance:
+        design = self._linear_design.to_sparse()
+        last = sparse.eye_array(1, design.shape[1], k=design.shape[1] - 1)
+        joint = self.uncertainty.covariance.of(Design.of_sparse(sparse.vstack([design, last], format="csr")))
+        return _TieCovariance(float(joint[-1, -1]), joint[-1, :-1].copy())
+
+    @property
+    def _linear_design(self) -> Design | FactoredDesign:
         if self.design is None:
             reason = self.uncertainty.fit.problem.why_no_inference()
             raise NoInferenceError(reason or "This model's abilities have no standard errors.")
-        return self.uncertainty.covariance.of(self.design[at])
+        return self.design
 
-    def _scale(self, scale: str) -> _Scale:
-        check_choice("scale", scale, ("link", "elo"))
-        if scale == "link":
-            return _Scale(1.0, 0.0)
-        if not self.are_log_odds:
-            raise ValueError("The Elo scale measures log-odds, so it needs link='logit'.")
-        return _Scale(ELO_POINTS, ELO_CENTRE)
+    def _covariance_at(self, at: Ints | slice) -> Floats:
+        rows = self._linear_design[at]
+        covariance = self.uncertainty.covariance
+        return covariance.of(rows if isinstance(rows, Design) else Design.of_sparse(rows.to_sparse()))
+
+
+def reference_of(ref: Label, items: pd.Index) -> int | None:
+    """The position of a ``ref=`` option."""
+    return None if ref is None else int(labels.positions([ref], items, "reference item")[0])
 
 
 def chosen_for_square_table(chosen: Labels | None, items: pd.Index) -> Ints:

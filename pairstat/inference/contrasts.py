@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pairstat._typing import Floats
+from pairstat._typing import Floats, Ints
 from pairstat.errors import check_choice, check_level
 from pairstat.inference.hypotheses import critical_value, two_sided, z_scores
 
@@ -106,6 +106,11 @@ def _rank_critical_values(errors: Floats, draws: Floats | None, alpha: float, si
     return np.asarray(np.quantile(largest, 1 - alpha, axis=1))
 
 
+def ranks(abilities: Floats) -> Ints:
+    """One more than the number of better items."""
+    return 1 + len(abilities) - np.searchsorted(np.sort(abilities), abilities + _TIED, side="right")
+
+
 def rank_intervals(
     items: pd.Index, abilities: Floats, covariance: Floats, draws: Floats | None, alpha: float, simultaneous: bool
 ) -> pd.DataFrame:
@@ -122,7 +127,7 @@ def rank_intervals(
     surely_below = (differences > half_widths).sum(axis=1)
     columns = {
         "ability": abilities,
-        "rank": 1 + (differences < -_TIED).sum(axis=1),
+        "rank": ranks(abilities),
         "lower": 1 + surely_above,
         "upper": len(items) - surely_below,
     }

@@ -16,6 +16,7 @@ from pairstat.fitting.chains_of_wins import Remedies
 from pairstat.fitting.conditioning import conditioned
 from pairstat.fitting.linear import LinearProblem
 from pairstat.fitting.problem import Problem
+from pairstat.formula.contexts import Setting
 from pairstat.formula.model_frame import entries_of
 from pairstat.formula.sources import ItemTable
 from pairstat.inference.abilities import Abilities
@@ -137,8 +138,11 @@ class BradleyTerryResults(PairedResults[BradleyTerry]):
     def contest_record(self) -> Record:
         return self.model.problem.likelihood.record()
 
-    def abilities_of(self, table: ItemTable | None) -> Abilities:
-        return replace(super().abilities_of(table), are_log_odds=self.model.link == "logit")
+    def abilities_of(self, table: ItemTable | None, setting: Setting) -> Abilities:
+        return replace(super().abilities_of(table, setting), tie=self.predictor.tie)
+
+    def ability_outcomes(self) -> OutcomeModel:
+        return self.model.outcomes
 
     def summary_parts(self, alpha: float, max_rows: int | None) -> SummaryParts:
         model = self.model

@@ -11,6 +11,7 @@ from pairstat._arrays import seed_of, sums
 from pairstat._typing import Floats, Ints, PerRow, Seed
 from pairstat.fitting.penalties import Penalties
 from pairstat.fitting.problem import Estimate, Problem
+from pairstat.formula.contexts import Setting
 from pairstat.formula.design import Design
 from pairstat.formula.sources import ItemTable
 from pairstat.inference.abilities import Abilities
@@ -128,10 +129,10 @@ class NaiveResults(PairedResults[NaiveWinRate]):
     def contest_record(self) -> Record:
         return self.model.problem.likelihood.record()
 
-    def neutral_eta(self, at: Ints) -> Floats:
-        return self._log_odds()(at[:, None], at[None, :])
+    def neutral_eta(self, abilities: Abilities, chosen: Ints) -> Floats:
+        return self._log_odds()(chosen[:, None], chosen[None, :])
 
-    def abilities_of(self, table: ItemTable | None) -> Abilities:
+    def abilities_of(self, table: ItemTable | None, setting: Setting) -> Abilities:
         first, second, _ = self.contest_record()
         log_odds = self._log_odds().values
         size = len(self.model.items)

@@ -15,10 +15,11 @@ from pairstat.data.comparisons import Comparisons, read_contests
 from pairstat.data.tables import as_frame
 from pairstat.errors import check_choice, listing
 from pairstat.fitting.problem import Problem
+from pairstat.formula.contexts import At
 from pairstat.formula.design import Design
 from pairstat.formula.model_frame import entries_of
 from pairstat.formula.sources import ItemTable
-from pairstat.inference.abilities import chosen_for_square_table
+from pairstat.inference.abilities import Abilities, chosen_for_square_table
 from pairstat.likelihoods.base import Record
 from pairstat.likelihoods.contests import tallied
 from pairstat.likelihoods.outcomes import SHARES
@@ -84,11 +85,12 @@ class PairedResults(Results[ModelT]):
         share = 0.5 * (draws < first) + 0.5 * (draws < first + tie)
         return pd.Series(np.where(np.isnan(first), np.nan, share), index=outcomes.index, name="share")
 
-    def win_matrix(self, items: Labels | None = None) -> pd.DataFrame:
-        """Each row's expected score against each column on neutral ground; a tie is a half."""
-        at = chosen_for_square_table(items, self.model.items)
-        chosen = self.model.items[at]
-        return pd.DataFrame(self.predictor.mean(self.neutral_eta(at)), index=chosen, columns=chosen)
+    def win_matrix(self, items: Labels | None = None, *, at: At | None = None) -> pd.DataFrame:
+        """Each row's expected score against each column on neutral ground; a tie is a half.
+
+        It rests on the abilities at ``at``, as in `abilities`.
+        """
+        return self.wins_among(self.abilities_at(at), chosen_for_square_table(items, self.model.items))
 
     def evaluate(self, held_out: Table | Comparisons) -> pd.Series:
         """``log_loss`` per contest and ``accuracy`` on other contests. Unseen items count as average.
@@ -140,10 +142,16 @@ class PairedResults(Results[ModelT]):
     def contest_record(self) -> Record:
         """The fitted contests, tallied."""
 
-    def neutral_eta(self, at: Ints) -> Floats:
-        """η between each two of some items, from what depends on the items alone."""
-        abilities = self.own_abilities.values[at]
-        return np.asarray(abilities[:, None] - abilities)
+    def neutral_eta(self, abilities: Abilities, chosen: Ints) -> Floats:
+        """η between each two of some items, without the terms that depend on the side."""
+        values = abilities.values[chosen]
+        return np.asarray(values[:, None] - values)
+
+    def wins_among(self, abilities: Abilities, chosen: Ints) -> pd.DataFrame:
+        """`win_matrix`, for the items at those positions."""
+        items = self.model.items[chosen]
+        wins = pd.DataFrame(self.predictor.mean(self.neutral_eta(abilities, chosen)), index=items, columns=items)
+        return abilities.setting.marked(wins)
 
     def fitted_cells(self) -> Contests:
         """One row for each cell of the data."""

@@ -16,6 +16,7 @@ from pairstat.errors import NoFiniteEstimateError, listing
 from pairstat.fitting.information import PenalizedInformation
 from pairstat.fitting.penalties import Penalties
 from pairstat.fitting.problem import Estimate
+from pairstat.formula.contexts import Setting
 from pairstat.formula.design import Design
 from pairstat.formula.sources import ItemTable
 from pairstat.inference.abilities import Abilities
@@ -134,7 +135,7 @@ class BabingtonSmithResults(ThetaResults[BabingtonSmith]):
     def theta_matrix(self) -> Floats:
         return self.model.problem.theta(self.fitted.estimate.params)
 
-    def abilities_of(self, table: ItemTable | None) -> Abilities:
+    def abilities_of(self, table: ItemTable | None, setting: Setting) -> Abilities:
         layout = self.model.problem.layout
         # θ[j, k] adds to row j, and takes from row k.
         signs = Design.of_pairs(layout.first, layout.second, layout.n_items).to_sparse()

@@ -175,8 +175,9 @@ class ContinuumResults(ThetaResults[ContinuumBS]):
         return pairs <= self.free_pairs() and self.spans_abilities_of(restricted)
 
     def bootstrap_statistic(self) -> Statistic:
-        names, of_params, abilities, _ = super().bootstrap_statistic()
-        return Statistic(names, of_params, abilities, np.arange(len(names)) >= self._problem.layout.n_linear)
+        shared = super().bootstrap_statistic()
+        is_gamma = np.arange(len(shared.names)) >= self._problem.layout.n_linear
+        return Statistic(shared.names, shared.of_params, shared.abilities, is_gamma)
 
     def path_coefficients(self) -> pd.Series:
         return self.params.iloc[self._problem.layout.n_linear :].rename("γ")

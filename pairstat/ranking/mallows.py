@@ -9,6 +9,7 @@ from pairstat._arrays import seed_of
 from pairstat._caching import cached_property
 from pairstat._typing import Floats, Label, PerRow, Seed
 from pairstat.data import labels
+from pairstat.formula.contexts import Setting
 from pairstat.formula.sources import ItemTable
 from pairstat.inference.abilities import Abilities
 from pairstat.likelihoods.babington_smith.mallows_math import mallows_theta
@@ -78,7 +79,7 @@ class MallowsResults(ThetaResults[Mallows]):
     def theta_matrix(self) -> Floats:
         return mallows_theta(self.model.problem.place, self.fitted.estimate.params[0])
 
-    def abilities_of(self, table: ItemTable | None) -> Abilities:
+    def abilities_of(self, table: ItemTable | None, setting: Setting) -> Abilities:
         # They have no design, and so no standard errors: those would take the centre as known.
         return Abilities(self.model.items, self.theta_matrix().mean(axis=1), self.uncertainty).among(table)
 

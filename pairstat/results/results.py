@@ -10,8 +10,9 @@ import pandas as pd
 from pairstat._caching import cached_property, without_caches
 from pairstat._progress import progress_bar
 from pairstat._typing import Floats, Label, Labels, PerRow, Seed, Table
-from pairstat.errors import ConvergenceWarning, warn
+from pairstat.errors import ConvergenceWarning, check_count, check_level, warn
 from pairstat.fitting.problem import Fit
+from pairstat.formula.contexts import At, Contexts, Setting, ability_rows, read_setting
 from pairstat.formula.design import Design
 from pairstat.formula.parsing import Hypotheses, linear_constraints
 from pairstat.formula.sources import ItemTable
@@ -19,10 +20,11 @@ from pairstat.inference import hypotheses, nesting
 from pairstat.inference.abilities import Abilities
 from pairstat.inference.hypotheses import ContrastResults, WaldTest
 from pairstat.inference.uncertainty import Uncertainty
-from pairstat.results.bootstrap import BootstrapResults, Statistic, bootstrap
+from pairstat.likelihoods.outcomes import OutcomeModel
+from pairstat.results.bootstrap import Board, BootstrapResults, Statistic, bootstrap
 from pairstat.results.call import FitCall, FittedModel
 from pairstat.results.path import RegularizationPath
-from pairstat.results.tables import SummaryParts, formula_tables, penalty_entry
+from pairstat.results.tables import SummaryParts, beside, formula_tables, penalty_entry
 from pairstat.summary import Summary
 
 if TYPE_CHECKING:
@@ -215,20 +217,22 @@ class Results(ABC, Generic[ModelT]):
         """
         model = self.model
         codes = self.call.tuner.groups if groups is None else model.data.group_codes(groups)
-        return bootstrap(self.fitted, self.bootstrap_statistic(), model.items, n_resamples, codes, rng, progress)
+        board = Board(model.items, self.contexts, self.ability_outcomes())
+        return bootstrap(self.fitted, self.bootstrap_statistic(), board, n_resamples, codes, rng, progress)
 
     # Abilities
 
     def abilities(
         self,
         *,
+        at: At | None = None,
         ref: Label = None,
         item_data: Table | None = None,
         scale: str = "link",
         alpha: float = 0.05,
         method: str | None = "wald",
     ) -> pd.DataFrame:
-        """Each item's ability, best first: the sum of the terms that depend on the item alone.
+        """Each item's ability, best first: the sum of the terms that depend on the item, alone or in a context.
 
         In a model without such terms it is the item's mean log-odds, or mean θ, against all the items.
 
@@ -237,46 +241,82 @@ class Results(ABC, Generic[ModelT]):
 
         Parameters
         ----------
+        at : dict, optional
+            A value for some contexts, as in ``{"surface": "Clay"}``. A context is a column that meets the item in a
+            term. Those that are not given are averaged over the observations, and ``attrs`` names them.
         ref : label, optional
             The item whose ability is 0. By default free abilities sum to zero.
         item_data : DataFrame, optional
             Covariates of the items to report on, new ones included.
-        scale : {"link", "elo"}
-            On the Elo scale 400 points are odds of ten to one. The average item is at 1000, or ``ref`` at 0.
+        scale : {"link", "elo", "worth"}
+            On the Elo scale 400 points are odds of ten to one on the expected score. The average item is at 1000, or
+            ``ref`` at 0. Worths are exp(ability), as shares that sum to 1, or as multiples of the worth of ``ref``.
         alpha : float
             Intervals cover with probability 1 - alpha.
         method : {"wald", "profile", None}
             The kind of interval. None leaves out all inference, and its cost.
         """
-        abilities = self.own_abilities if item_data is None else self.abilities_of(ItemTable.read(item_data))
-        return abilities.table(ref, scale, alpha, method)
+        table = None if item_data is None else ItemTable.read(item_data)
+        return self.abilities_at(at, table).table(ref, scale, alpha, method)
 
-    def quasi_errors(self) -> tuple[float, float]:
+    def leaderboard(
+        self, *, at: At | None = None, scale: str = "link", top: int | None = None, alpha: float = 0.05
+    ) -> pd.DataFrame:
+        """Each item's ``rank`` and ``rating``, their intervals, and its record in all the data; best first.
+
+        The rating is the ability on ``scale``, within ``lower`` and ``upper``. The ranks lie within ``rank_lower`` and
+        ``rank_upper`` for all the items at once. A fit without standard errors lacks those four columns.
+
+        Parameters
+        ----------
+        at, scale, alpha
+            As in `abilities`.
+        top : int, optional
+            Show so many items. Their ranks and shares are still among all.
+        """
+        check_level(alpha)
+        shown = slice(None if top is None else check_count("top", top))
+        abilities = self.abilities_at(at)
+        board = abilities.leaderboard(scale, alpha).iloc[shown]
+        return abilities.setting.marked(beside(board, self.model.items, self.item_record()))
+
+    def quasi_errors(self, *, at: At | None = None) -> tuple[float, float]:
         """The worst relative errors, low and high, of a standard error made from quasi standard errors."""
-        return self.own_abilities.quasi_errors()
+        return self.abilities_at(at).quasi_errors()
 
     def contrasts(
-        self, *, items: Labels | None = None, alpha: float = 0.05, adjust: str | None = "holm", scale: str = "link"
+        self,
+        *,
+        at: At | None = None,
+        items: Labels | None = None,
+        alpha: float = 0.05,
+        adjust: str | None = "holm",
+        scale: str = "link",
     ) -> pd.DataFrame:
         """The difference of every pair of abilities, with p-values and intervals adjusted for multiplicity.
 
         Parameters
         ----------
+        at : dict, optional
+            As in `abilities`.
         items : iterable of labels, optional
             Compare these alone.
         alpha : float
             The intervals (Šidák's) hold together with probability at least 1 - alpha.
         adjust : {"holm", "bonferroni", None}
-        scale : {"link", "elo"}
+        scale : {"link", "elo", "worth"}
+            Of the differences and their intervals. The tests are the same on every scale.
         """
-        return self.own_abilities.contrasts(items, alpha, adjust, scale)
+        return self.abilities_at(at).contrasts(items, alpha, adjust, scale)
 
-    def rank_intervals(self, alpha: float = 0.05, *, simultaneous: bool = True, scale: str = "link") -> pd.DataFrame:
+    def rank_intervals(
+        self, alpha: float = 0.05, *, at: At | None = None, simultaneous: bool = True, scale: str = "link"
+    ) -> pd.DataFrame:
         """Each item's ``ability`` and ``rank`` (1 is best), and the ``lower`` and ``upper`` limits of its rank.
 
         Simultaneous intervals hold for all items at once with probability at least 1 - alpha; others, for each alone.
         """
-        return self.own_abilities.rank_intervals(alpha, simultaneous, scale)
+        return self.abilities_at(at).rank_intervals(alpha, simultaneous, scale)
 
     def plot_abilities(self, ax: "Axes | None" = None, *, scale: str = "link", alpha: float = 0.05) -> "Axes":
         """Draw the abilities, with comparison intervals from quasi standard errors where inference holds."""
@@ -295,16 +335,32 @@ class Results(ABC, Generic[ModelT]):
         return Uncertainty(self.fitted, self.call.cov_type, self.call.tuner.groups, self.call.tuner.progress)
 
     @cached_property
-    def own_abilities(self) -> Abilities:
-        return self.abilities_of(None)
+    def contexts(self) -> Contexts | None:
+        return Contexts.of(self.model.frame)
 
-    def abilities_of(self, table: ItemTable | None) -> Abilities:
+    @cached_property
+    def own_abilities(self) -> Abilities:
+        """Of the fitted items, averaged over any contexts."""
+        return self.abilities_of(None, read_setting(self.contexts, None))
+
+    def abilities_at(self, at: At | None, table: ItemTable | None = None) -> Abilities:
+        """`abilities_of`, under a user's ``at`` option."""
+        if at is None and table is None:
+            return self.own_abilities
+        return self.abilities_of(table, read_setting(self.contexts, at))
+
+    def abilities_of(self, table: ItemTable | None, setting: Setting) -> Abilities:
         """The abilities of the fitted items, or of those in a table of covariates."""
         formula = self.model.frame.formula
-        rows = formula.abilities(table).design
+        rows = ability_rows(formula, self.contexts, table, setting)
         params = self.fitted.estimate.params
-        design = Design(rows.columns, rows.values, len(params))
-        return Abilities(formula.items if table is None else table.items, design @ params, self.uncertainty, design)
+        design = rows.design.padded(len(params))
+        items = formula.items if table is None else table.items
+        return Abilities(items, design @ params, self.uncertainty, design, setting, self.ability_outcomes())
+
+    def ability_outcomes(self) -> OutcomeModel:
+        """What a difference of abilities means. By default it is a log-odds."""
+        return OutcomeModel()
 
     def item_record(self) -> dict[str, Floats]:
         """What the data say of each item, for a summary's table of abilities."""

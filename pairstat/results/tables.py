@@ -68,7 +68,8 @@ def formula_tables(
                 )
         headings = {"se": "std err", "quasi_se": "quasi se", "lower": f"[{alpha / 2:g}", "upper": f"{1 - alpha / 2:g}]"}
         table = beside(table.rename(columns=headings), formula.items, record)
-        tables.append(Table("Abilities, best first", table, max_rows))
+        tables.append(Table("Abilities, best first", abilities.setting.marked(table), max_rows))
+        notes += abilities.setting.notes()
 
     if formula.free is not None:
         is_by_item[formula.free] = False

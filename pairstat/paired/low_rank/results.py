@@ -12,6 +12,9 @@ from pairstat._caching import cached_property
 from pairstat._typing import Floats, Ints
 from pairstat.data import labels
 from pairstat.errors import check_count
+from pairstat.formula.averaging import FactoredDesign
+from pairstat.formula.contexts import Setting, ability_rows
+from pairstat.formula.design import Design
 from pairstat.formula.formula import Formula
 from pairstat.formula.sources import ItemTable
 from pairstat.inference.abilities import Abilities
@@ -146,25 +149,31 @@ class LowRankResults(PairedResults[ModelT]):
     def contest_record(self) -> Record:
         return self.problem.linear.likelihood.record()
 
-    def abilities_of(self, table: ItemTable | None) -> Abilities:
+    def abilities_of(self, table: ItemTable | None, setting: Setting) -> Abilities:
         items = self.model.items if table is None else table.items
-        return Abilities(items, self._strengths(self.estimated_parts, table), self.uncertainty)
+        strengths = self._strengths(self.estimated_parts, table, self._ability_design(table, setting))
+        return Abilities(items, strengths, self.uncertainty, setting=setting)
 
-    def neutral_eta(self, at: Ints) -> Floats:
-        planes = self.cyclic_part.embedding[at]
+    def neutral_eta(self, abilities: Abilities, chosen: Ints) -> Floats:
+        planes = self.cyclic_part.embedding[chosen]
         cyclic = planes @ self.cyclic_part.sigma @ planes.T
-        return np.asarray(super().neutral_eta(at) + (cyclic - cyclic.T) / 2)
+        return np.asarray(super().neutral_eta(abilities, chosen) + (cyclic - cyclic.T) / 2)
 
     def bootstrap_statistic(self) -> Statistic:
         """The strengths and the other terms. An embedding is no statistic, since it may turn."""
+        design = self._ability_design(None, self.own_abilities.setting)
 
         def of_params(params: Floats) -> Floats:
             at = self.problem.matchups(params)
-            return np.concatenate([self._strengths(at, None), self.problem.coefficients(at)[self._other_terms]])
+            return np.concatenate([self._strengths(at, None, design), self.problem.coefficients(at)[self._other_terms]])
 
         strengths = Formula(self.model.items, n_sides=2).names()
         names = pd.Index([*strengths, *self._coefficient_table().index])
-        return Statistic(names, of_params, sparse.eye_array(len(strengths), len(names), format="csr"))
+        abilities = sparse.eye_array(len(strengths), len(names), format="csr")
+        # The coefficients of ``item`` are the same in every context, so any value may stand in for them.
+        places = np.zeros(self.model.frame.formula.size, dtype=np.intp)
+        places[self._other_terms] = np.arange(len(strengths), len(names))
+        return Statistic(names, of_params, abilities, places=places)
 
     def path_coefficients(self) -> pd.Series:
         names = [f"plane {plane + 1}" for plane in range(len(self._singular_values))]
@@ -185,6 +194,7 @@ class LowRankResults(PairedResults[ModelT]):
             Table("Overall strengths, best first", strengths, max_rows),
         ]
         notes = [self.outcome_note(), "An ability is the item's mean log-odds against all the items."]
+        notes += self.own_abilities.setting.notes()
         if self.model.data.totals().ties > 0:
             notes.append("A tie counts as half a win for each side.")
 
@@ -217,12 +227,17 @@ class LowRankResults(PairedResults[ModelT]):
         coefficients = self.problem.coefficients(self.estimated_parts)
         return pd.DataFrame({"coef": coefficients}, self.model.frame.formula.names()).iloc[self._other_terms]
 
-    def _strengths(self, at: Matchups, table: ItemTable | None) -> Floats:
+    def _ability_design(self, table: ItemTable | None, setting: Setting) -> Design | FactoredDesign | None:
+        """What the linear terms add to the strengths, if anything."""
+        formula = self.model.frame.formula
+        return ability_rows(formula, self.contexts, table, setting).design if formula.has_abilities else None
+
+    def _strengths(self, at: Matchups, table: ItemTable | None, design: Design | FactoredDesign | None) -> Floats:
         formula = self.model.frame.formula
         means = row_means(at)
         if table is not None:
             known = labels.look_up(table.items, formula.items)
             means = np.where(known >= 0, means[known], 0.0)
-        if not formula.has_abilities:
+        if design is None:
             return means
-        return np.asarray(means + formula.abilities(table).design @ self.problem.coefficients(at))
+        return np.asarray(means + design @ self.problem.coefficients(at))

@@ -9,7 +9,7 @@ import pandas as pd
 from pairstat._typing import Bools, Floats, Ints, Label, PerRow
 from pairstat.data import headings, labels, rank_patterns
 from pairstat.data.columns import column, read_weights, refuse_decimal_commas
-from pairstat.data.placings import LongRows, Placings
+from pairstat.data.placings import LongRows, Placings, sort_order
 from pairstat.data.positions import Kind, lowest_is_best, read_positions, which_mark
 from pairstat.data.rank_patterns import Runs
 from pairstat.errors import check_choice, listing
@@ -88,8 +88,9 @@ def long_placings(
     shows_order = level < 0 if levels.is_choice else has_position
     is_listed = (has_position | is_last) & (np.bincount(owner[shows_order], minlength=len(names)) > 0)[owner]
     listed = np.flatnonzero(is_listed)
-    # NaN sorts last, which is where the rows without a position belong.
-    listed = listed[np.lexsort((entries[listed], level[listed], owner[listed]))]
+    # Infinity sorts last and equals itself, so all who have no position tie behind the others.
+    level = np.where(has_position, level, np.inf)
+    listed = listed[sort_order(owner[listed], entries[listed], level[listed])]
     placed = listed[has_position[listed]]
     # A dict without marks says that every value is a real one.
     is_vouched_for = isinstance(no_position, Mapping) and meanings.keys() <= {None}
@@ -101,8 +102,7 @@ def long_placings(
         unranked=unranked,
         owner=owner[listed],
         entries=entries[listed],
-        # Infinity equals itself, so all who are placed last tie.
-        level=np.where(has_position, level, np.inf)[listed],
+        level=level[listed],
         weights=by_ranking,
         names=names,
         rows=first_rows,

@@ -111,7 +111,6 @@ def _lay_out(
 
 
 def _flatten(orderings: Any) -> _Flat:
-    flat: labels.Column
     if isinstance(orderings, np.ndarray) and orderings.ndim == 2:
         flat = orderings.ravel()
         lengths = np.full(len(orderings), orderings.shape[1])
@@ -121,9 +120,9 @@ def _flatten(orderings: Any) -> _Flat:
         rows = list(orderings)
         if not set(map(type, rows)) <= {list, tuple}:
             rows = [_as_list(row) for row in rows]
-        flat = list(itertools.chain.from_iterable(rows))
         lengths = np.fromiter(map(len, rows), dtype=np.int64, count=len(rows))
-    if not any(issubclass(kind, _TIES) for kind in set(map(type, flat))):
+        flat = np.fromiter(itertools.chain.from_iterable(rows), dtype=object, count=int(lengths.sum()))
+    if not any(issubclass(kind, _TIES) for kind in set(map(type, flat.tolist()))):
         return _Flat(flat, lengths, np.arange(len(flat)))
     # Every entry becomes a block of labels, which share the number of the block as their level.
     blocks = [entry if isinstance(entry, _TIES) else (entry,) for entry in flat]

@@ -1,5 +1,6 @@
 """What every reader of rankings produces: one (ranking, item, level) triple for each item that is listed."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -63,7 +64,7 @@ class Placings:
         tied = triples.tied()
         # Most readers deliver the triples in order, and checking that is far cheaper than sorting.
         if not triples.is_sorted(tied):
-            triples = triples.take(np.lexsort((triples.entries, triples.level, triples.owner)))
+            triples = triples.take(sort_order(*triples))
             tied = triples.tied()
 
         # One key for each (ranking, item), so that a repeat is two equal keys. Narrow keys sort twice as fast.
@@ -86,6 +87,16 @@ class Placings:
         weight = float(np.nansum(self.weights[triples.owner[is_repeat]]))
         triples = triples.take(~is_repeat)
         return SortedEntries(triples.owner, triples.entries, triples.tied(), weight)
+
+
+def sort_order(owner: Ints, entries: Ints, level: Floats | Ints) -> Ints:
+    """The order that sorts triples by ranking, then level, then item."""
+    levels, distinct = pd.factorize(level, sort=True)
+    shape = (int(owner.max(initial=0)) + 1, max(len(distinct), 1), int(entries.max(initial=0)) + 1)
+    if math.prod(shape) > np.iinfo(np.intp).max:
+        return np.lexsort((entries, levels, owner))
+    # One sort of a combined key is several times faster than one for each of the three.
+    return np.argsort(np.ravel_multi_index((owner, levels, entries), shape))
 
 
 class _Triples(NamedTuple):

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from pairstat._caching import cached_property, without_caches
 from pairstat._typing import Floats, Label, PerRow, Seed
 from pairstat.errors import listing
+from pairstat.fitting.mixed.problem import MixedProblem
 from pairstat.fitting.paths import Tuner
 from pairstat.fitting.problem import Problem
 from pairstat.formula.model_frame import DataT, ModelFrame
@@ -28,8 +29,13 @@ class Model(ABC, Generic[DataT, ProblemT]):
     title: ClassVar[str]
     # The constructor's options, each of which is kept as an attribute of that name.
     option_names: ClassVar[tuple[str, ...]] = ()
+    takes_random_terms: ClassVar[bool] = False
 
     def __init__(self, frame: ModelFrame[DataT]) -> None:
+        if frame.formula.random_terms and not self.takes_random_terms:
+            raise ValueError(
+                f"{type(self).__name__} takes no random terms. BradleyTerry, PlackettLuce and BradleyTerryMallows do."
+            )
         self.frame = frame
 
     __getstate__ = without_caches
@@ -101,7 +107,8 @@ class Model(ABC, Generic[DataT, ProblemT]):
         def fit(weights: Floats, options: Mapping[str, object]) -> AnyResults:
             return self.rebuilt(self.frame.reweighted(weights)).fit(**options)
 
-        return validation.cross_validate(fit, self.data, dealt, options, self.problem.has_ridge, progress)
+        has_ridge = self.problem.has_ridge and not self.frame.formula.random_terms
+        return validation.cross_validate(fit, self.data, dealt, options, has_ridge, progress)
 
     # For the models themselves. None of these is in the manual.
 
@@ -128,6 +135,13 @@ class Model(ABC, Generic[DataT, ProblemT]):
 
     def call(self, problem: Problem, cov_type: str, groups: PerRow | None, seed: int, progress: bool) -> FitCall:
         """Check the options that every ``fit`` has."""
+        if self.frame.formula.random_terms and not isinstance(problem, MixedProblem):
+            raise ValueError("A formula with random terms has no ridge, and so no path. Use fit().")
+        if self.frame.formula.random_terms and cov_type != "nonrobust":
+            raise ValueError(
+                f"cov_type={cov_type!r} is not available with random terms. Give the groups a random term of their "
+                "own, or use bootstrap(groups=...)."
+            )
         codes = self.data.group_codes(groups)
         check_cov_type(cov_type, codes, self.data.weights)
         column = groups if isinstance(groups, Hashable) and not pd.api.types.is_list_like(groups) else None
@@ -135,6 +149,10 @@ class Model(ABC, Generic[DataT, ProblemT]):
 
     def vector(self, params: ArrayLike) -> Floats:
         """A user's parameters as an array. A Series of the model's names is matched by name."""
+        if self.frame.formula.random_terms:
+            raise ValueError(
+                "With random terms the likelihood is an integral over their effects. A fit's llf gives it."
+            )
         names = self.problem.names(np.size(params))
         if isinstance(params, pd.Series) and params.index.inferred_type == "string":
             missing = [name for name in names if name not in params.index]

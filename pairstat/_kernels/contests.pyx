@@ -1,7 +1,8 @@
 """The log-likelihood of contests and its derivatives, for each row of a paired design.
 
 `eta` is the linear predictor, in favour of the first item. `counts` and `out` have a column for each row of the
-design. Each kernel fills the columns from `start` to `stop` of `out`, and returns their log-likelihood.
+design. Each kernel fills the columns from `start` to `stop` of `out`, and returns their log-likelihood. If it is
+given `each`, an array of zeros, it puts each row's log-likelihood there instead.
 
 No probability is taken as 1 minus one that may be near 1, so that counts of 1e9 to 1 lose no accuracy.
 """
@@ -125,6 +126,7 @@ def two_outcomes(
     double[:, ::1] out,
     Py_ssize_t start,
     Py_ssize_t stop,
+    double[::1] each=None,
 ):
     """P(first) = F(eta), and a tie is half a win for each side.
 
@@ -147,7 +149,7 @@ def two_outcomes(
                     &counts[SECOND_WINS, row],
                     &out[SCORE, row],
                     &out[INFORMATION, row],
-                    loglikes,
+                    &loglikes[0] if each is None else &each[row],
                     min(<Py_ssize_t> LANES, stop - row),
                 )
                 row += LANES
@@ -163,7 +165,10 @@ def two_outcomes(
                 else:
                     win = _lower_tail(link, eta[row])
                     loss = _mirrored(win)
-                loglike += wins * win.log_cdf + losses * loss.log_cdf
+                if each is None:
+                    loglike += wins * win.log_cdf + losses * loss.log_cdf
+                else:
+                    each[row] = wins * win.log_cdf + losses * loss.log_cdf
                 out[SCORE, row] = wins * win.score - losses * loss.score
                 if expected:
                     # games × f² / (F (1 - F))
@@ -228,6 +233,7 @@ def davidson(
     double[:, ::1] out,
     Py_ssize_t start,
     Py_ssize_t stop,
+    double[::1] each=None,
 ):
     """P(first) : P(tie) : P(second) = exp(eta / 2) : exp(tie) : exp(-eta / 2)  (Davidson 1970)"""
     cdef Py_ssize_t row = start
@@ -248,7 +254,7 @@ def davidson(
                 &out[TIE_SCORE, row],
                 &out[CROSS_INFORMATION, row],
                 &out[TIE_INFORMATION, row],
-                loglikes,
+                &loglikes[0] if each is None else &each[row],
                 min(<Py_ssize_t> LANES, stop - row),
             )
             row += LANES
@@ -327,6 +333,7 @@ def rao_kupper(
     double[:, ::1] out,
     Py_ssize_t start,
     Py_ssize_t stop,
+    double[::1] each=None,
 ):
     """P(first) = F(eta - tie) and P(second) = F(-eta - tie)  (Rao and Kupper 1967)
 
@@ -346,7 +353,10 @@ def rao_kupper(
                 _add_wins(&total, link, eta[row], tie, -1, counts[SECOND_WINS, row])
             if counts[TIES, row] > 0:
                 _add_ties(&total, link, eta[row], tie, counts[TIES, row])
-            loglike += total.loglike
+            if each is None:
+                loglike += total.loglike
+            else:
+                each[row] = total.loglike
             out[SCORE, row] = total.score
             out[INFORMATION, row] = total.information
             out[TIE_SCORE, row] = total.tie_score

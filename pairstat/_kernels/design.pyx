@@ -5,9 +5,9 @@ Row i of X holds values[i, k] in the column columns[i, k], for each k. X has `si
 
 import numpy as np
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
-from pairstat._kernels.simd cimport source, target
+from pairstat._kernels.simd cimport dot, source, target
 
 cdef enum:
     # Told that a row has no more entries than this, the compiler unrolls the loops over it, which halves the time.
@@ -114,4 +114,50 @@ def quadratic_forms(const int32_t[:, ::1] columns, const double[:, ::1] values, 
             for j in range(columns.shape[1]):
                 for k in range(columns.shape[1]):
                     out[row] += values[row, j] * values[row, k] * matrix[columns[row, j], columns[row, k]]
+    return result
+
+
+def sparse_quadratic_forms(
+    const int32_t[:, ::1] columns,
+    const double[:, ::1] values,
+    const int64_t[::1] starts,
+    const int32_t[::1] indices,
+    const double[::1] entries,
+):
+    """The diagonal of X M Xᵀ, for a symmetric M in compressed rows whose `indices` are sorted."""
+    result = np.zeros(columns.shape[0])
+    cdef double[::1] out = result
+    cdef Py_ssize_t row, j, k, first, count, half
+    cdef int32_t wanted
+    with nogil:
+        for row in range(columns.shape[0]):
+            for j in range(columns.shape[1]):
+                for k in range(j + 1):
+                    # A binary search without branches, for the last index that is not past the one wanted.
+                    wanted = columns[row, k]
+                    first = starts[columns[row, j]]
+                    count = starts[columns[row, j] + 1] - first
+                    while count > 1:
+                        half = count >> 1
+                        first += half * (indices[first + half] <= wanted)
+                        count -= half
+                    if count and indices[first] == wanted:
+                        out[row] += (1 + (k < j)) * values[row, j] * values[row, k] * entries[first]
+    return result
+
+
+def paired_products(
+    const int32_t[:, ::1] columns, const double[:, ::1] values, const double[:, ::1] left, const double[:, ::1] right
+):
+    """The diagonal of X left rightᵀ Xᵀ."""
+    result = np.zeros(columns.shape[0])
+    cdef double[::1] out = result
+    cdef Py_ssize_t row, j, k
+    with nogil:
+        for row in range(columns.shape[0]):
+            for j in range(columns.shape[1]):
+                for k in range(columns.shape[1]):
+                    out[row] += values[row, j] * values[row, k] * dot(
+                        &left[columns[row, j], 0], &right[columns[row, k], 0], left.shape[1]
+                    )
     return result

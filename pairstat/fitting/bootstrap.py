@@ -12,10 +12,12 @@ from pairstat.fitting.problem import Estimate, Fit
 
 def refits(fit: Fit, count: int, groups: Ints | None, rng: np.random.Generator) -> Iterator[Estimate | str]:
     """For each resample of observations or of whole groups: its estimate at the same penalties, or why it has none."""
-    problem = fit.problem.collapsed() if groups is None else fit.problem
+    problem = fit.problem.for_resampling(fit.estimate)
+    if groups is None:
+        problem = problem.collapsed()
     draw = resampler(problem.weights, groups)
     for number in range(count):
-        resample = problem.resampled(draw(rng), number)
+        resample = problem.resampled(draw(rng), number, rng)
         try:
             estimate = resample.solve(fit.estimate.penalties, fit.estimate.params, rough=True)
         except NoFiniteEstimateError as error:

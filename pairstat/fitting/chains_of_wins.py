@@ -30,11 +30,15 @@ class Remedies:
     container: str = "comparisons"
     has_firth: bool = False
     has_unseen_orders: bool = False
+    has_random: bool = False
+    has_ridge: bool = True
 
-
-def ridge_remedy(nobs: float) -> str:
-    """The call that shrinks the abilities."""
-    return "fit(ridge='cv')" if nobs >= _LEAST_FOR_CROSS_VALIDATION else "fit(ridge=1)"
+    def shrinking(self, nobs: float) -> list[str]:
+        """The ways to shrink the abilities, best first."""
+        offers = ["write random(item) in place of item in from_formula"] if self.has_random else []
+        if self.has_ridge:
+            offers.append("use fit(ridge='cv')" if nobs >= _LEAST_FOR_CROSS_VALIDATION else "use fit(ridge=1)")
+        return offers
 
 
 def require_chains_of_wins(items: pd.Index, record: Record, remedies: Remedies, nobs: float) -> None:
@@ -71,15 +75,15 @@ def require_chains_of_wins(items: pd.Index, record: Record, remedies: Remedies, 
         lines.append(f"These never lost to the others: {listing(items[strong == top])}.")
     lines.append(f"The largest set with such chains has {len(linked[0]):,} of the {size:,} items.")
 
-    offers = [f"Use {ridge_remedy(nobs)} to shrink the abilities"]
+    offers = [f"To shrink the abilities, {' or '.join(remedies.shrinking(nobs))}"]
     if remedies.has_firth and len(groups) == 1:
-        offers.append("or fit(firth=True)")
+        offers.append("or use fit(firth=True)")
     if len(linked[0]) > 1 and not remedies.has_unseen_orders:
         offers.append(
             "or keep that set, with subset='largest_component' in from_formula or with "
             f"{remedies.container}.largest_component()"
         )
-    advice = ", ".join(offers) + "."
+    advice = "; ".join(offers) + "."
     if remedies.container == "rankings":
         advice += " To win is to be ranked before another item."
     facts = {"never_lost": never_lost, "never_won": never_won, "groups": groups, "components": linked}

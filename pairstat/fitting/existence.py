@@ -98,6 +98,7 @@ def not_identified(formula: Formula, direction: Floats, sizes: Floats) -> NoFini
         cause = f"among the terms {listing(terms)}, one is determined by the others."
         if ITEM in terms:
             cause += " An item covariate cannot stand beside 'item', which gives each item a free ability already."
+            cause += " It can stand beside random(item)."
     remedy = f"Drop {listing(others)}." if len(others) == 1 else f"Drop one or more of {listing(others)}."
     parameters = names[is_involved[: len(names)]].tolist()
     return NoFiniteEstimateError(

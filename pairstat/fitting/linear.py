@@ -14,7 +14,7 @@ from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Floats
 from pairstat.errors import NoFiniteEstimateError, listing
 from pairstat.fitting import existence
-from pairstat.fitting.chains_of_wins import Remedies, require_chains_of_wins, ridge_remedy
+from pairstat.fitting.chains_of_wins import Remedies, require_chains_of_wins
 from pairstat.fitting.conditioning import Coordinates, conditioned
 from pairstat.fitting.information import PenalizedInformation
 from pairstat.fitting.penalties import Penalties
@@ -35,10 +35,11 @@ _THINNED_RIDGE = 0.01
 
 
 LikelihoodT = TypeVar("LikelihoodT", bound=Likelihood)
+LikelihoodT_co = TypeVar("LikelihoodT_co", bound=Likelihood, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
-class LinearProblem(Problem, Generic[LikelihoodT]):
+class LinearProblem(Problem, Generic[LikelihoodT_co]):
     """Maximise loglike(Xβ, own) - ½ βᵀQβ, where each run of coefficients by item sums to zero.
 
     The parameters are β followed by the likelihood's own. Build it with `linear_problem`.
@@ -53,7 +54,7 @@ class LinearProblem(Problem, Generic[LikelihoodT]):
         X as the formula gave it, by which errors judge which parameters to name.
     """
 
-    likelihood: LikelihoodT
+    likelihood: LikelihoodT_co
     formula: Formula
     design: Design
     coordinates: Coordinates
@@ -113,10 +114,15 @@ class LinearProblem(Problem, Generic[LikelihoodT]):
     def solve(self, penalties: Penalties, start: Floats | None = None, *, rough: bool = False) -> Estimate:
         precision = self.precision(penalties.ridge)
         self.require_estimate(penalties.ridge)
+        found = self.mode(precision, start)
+        return Estimate(self.coordinates.params(found.x), penalties, found.value, found.converged, found.iterations)
+
+    def mode(self, precision: Floats, start: Floats | None) -> NewtonResult:
+        """As `maximise`, from parameters, with an error if there is separation."""
         found = self.maximise(precision, None if start is None else self.coordinates.working(start))
         if found.escape is not None:
-            raise self._separation(found.escape, penalties.ridge)
-        return Estimate(self.coordinates.params(found.x), penalties, found.value, found.converged, found.iterations)
+            raise self._separation(found.escape, precision)
+        return found
 
     def maximise(self, precision: Floats, start: Floats | None) -> NewtonResult:
         """Newton's method on the penalised likelihood, in working coordinates."""
@@ -125,13 +131,13 @@ class LinearProblem(Problem, Generic[LikelihoodT]):
             start = np.concatenate([np.zeros(self.design.size), own_start])
             if self._thinned is not None:
                 # The first steps are taken on a few of the rows.
-                start = self._thinned.maximise(precision / _THINNING + _THINNED_RIDGE * self._unit, start).x
+                start = self._thinned.maximise(precision / _THINNING + _THINNED_RIDGE * self.unit, start).x
 
         # Only Newton's method can tell a maximum from an escape. For free abilities, chains of wins rule escapes out.
         guess = self.likelihood.rough_information() if self.formula.is_plain else None
         if guess is not None:
             curvature = guess.pulled_back(self.design)
-            found = quasi_newton(self._loglike_and_score, curvature, start, precision, self.space, self._unit)
+            found = quasi_newton(self._loglike_and_score, curvature, start, precision, self.space, self.unit)
             if found.converged:
                 return found
             start = found.x
@@ -145,7 +151,7 @@ class LinearProblem(Problem, Generic[LikelihoodT]):
             start,
             precision,
             self.space,
-            unit=self._unit,
+            unit=self.unit,
             movement=self._movement,
             escapes=escapes,
             damped=self._damped_information,
@@ -204,7 +210,7 @@ class LinearProblem(Problem, Generic[LikelihoodT]):
         return self.likelihood.damped_information(*self.predictor(x), damping).pulled_back(self.design)
 
     @cached_property
-    def _unit(self) -> float:
+    def unit(self) -> float:
         """The weight of the lightest observation, which sets the scale of a negligible gain in log-likelihood."""
         return float(self.weights.min(initial=1.0, where=self.weights > 0))
 
@@ -230,22 +236,28 @@ class LinearProblem(Problem, Generic[LikelihoodT]):
 
     @cached_property
     def _why_not_identified(self) -> NoFiniteEstimateError | None:
-        if self.formula.is_plain:
+        if self.formula.is_plain or not self.formula.terms:
             return None
+        # A prior identifies the random effects.
+        is_fixed = np.arange(self.design.size) < self.formula.n_fixed
+        precision = np.delete(self._idle_precision, np.flatnonzero(~is_fixed))
         # What a few of the rows identify, all of them do.
         for problem in (self._thinned, self):
             if problem is not None:
-                inequalities = problem.likelihood.inequalities(problem.design)
+                design = problem.design if is_fixed.all() else problem.design.restricted(is_fixed)
+                inequalities = problem.likelihood.inequalities(design)
                 space = Subspace.centring(inequalities.rows.size, self.formula.centred)
-                direction = existence.null_direction(inequalities, self._idle_precision, space)
+                direction = existence.null_direction(inequalities, precision, space)
                 if direction is None:
                     return None
         assert direction is not None
+        direction = np.insert(direction, self.formula.n_fixed, np.zeros((~is_fixed).sum()))
         sizes = existence.column_sizes(self.formula, self.raw_design, len(direction))
         return existence.not_identified(self.formula, self.coordinates.params(direction), sizes)
 
-    def _separation(self, escape: Floats, ridge: float) -> NoFiniteEstimateError:
+    def _separation(self, escape: Floats, precision: Floats) -> NoFiniteEstimateError:
         sizes = existence.column_sizes(self.formula, self.raw_design, len(escape))
+        sizes[self.formula.n_fixed : self.formula.size] = 0
         growing = existence.escaping(self.formula, self.coordinates.params(escape), sizes)
         spans = self.formula.spans
         terms = [name for name, span in spans.items() if any(span.start <= at < span.stop for at in growing)]
@@ -253,13 +265,16 @@ class LinearProblem(Problem, Generic[LikelihoodT]):
         offers = []
         if set(terms) - {ITEM}:
             offers.append(f"drop {listing(term for term in terms if term != ITEM)}")
+        # Random effects have no names, and never escape.
         names = self.names()
+        names[self.formula.n_fixed : self.formula.n_fixed] = [""] * (self.formula.size - self.formula.n_fixed)
         if "tie" in self.likelihood.own_names and names.index("tie") in growing:
             offers.append("use ties='half'")
         if self.remedies.has_firth:
             offers.append("use fit(firth=True)")
-        if ridge == 0 and ITEM in terms and self.maximise(self.precision(1.0), None).escape is None:
-            offers.append(f"use {ridge_remedy(self.nobs)}")
+        is_unshrunk = ITEM in terms and not precision[self.formula.free].any()
+        if is_unshrunk and self.maximise(precision + self.precision(1.0), None).escape is None:
+            offers[:0] = self.remedies.shrinking(self.nobs)
         remedy = f"To have an estimate, {', or '.join(offers)}." if offers else ""
         return existence.separation([names[at] for at in growing], remedy)
 
@@ -270,4 +285,7 @@ def linear_problem(
     """``design`` has one row for each entry of the likelihood's η."""
     working, coordinates = conditioned(formula, design)
     space = Subspace.centring(formula.size + len(likelihood.own_names), formula.centred)
-    return LinearProblem(likelihood, formula, working, coordinates, space, design, remedies or Remedies())
+    remedies = remedies or Remedies()
+    if formula.random_terms:
+        remedies = replace(remedies, has_firth=False, has_ridge=False)
+    return LinearProblem(likelihood, formula, working, coordinates, space, design, remedies)

@@ -9,7 +9,8 @@ from pairstat._progress import progress_bar
 from pairstat._typing import Floats, Ints, Penalty
 from pairstat.errors import NoFiniteEstimateError
 from pairstat.fitting.folds import held_out_losses
-from pairstat.fitting.penalties import Penalties
+from pairstat.fitting.mixed.problem import marginal_ridge
+from pairstat.fitting.penalties import MARGINAL_LIKELIHOOD, Penalties
 from pairstat.fitting.problem import Fit, Problem
 
 # Criteria that differ by less than this share differ by rounding, and by less than the next by the solver's error.
@@ -119,5 +120,8 @@ class Tuner:
         """In a model that has both penalties, a rule chooses the ridge first, with no departures from the abilities."""
         if not isinstance(ridge, str):
             return ridge
+        if ridge == MARGINAL_LIKELIHOOD:
+            with progress_bar("Choosing the ridge", None, self.progress):
+                return marginal_ridge(self.problem.linear_part())
         trace = self.search("ridge", ridge, Penalties(lam=np.inf))
         return trace.fits[best(trace.criterion(ridge))].estimate.penalties.ridge

@@ -9,6 +9,8 @@ from pairstat._typing import Floats, Penalty
 from pairstat.errors import listing
 
 RULES = ("aic", "bic", "cv")
+# The ridge is a normal prior, so the marginal likelihood can choose it too.
+MARGINAL_LIKELIHOOD = "ml"
 
 _RIDGES_A_DECADE = 4
 
@@ -37,9 +39,10 @@ def check_number(name: str, value: object, rules: tuple[str, ...] = ()) -> float
 
 def check_penalty(name: str, value: object) -> Penalty:
     """A penalty as a float, or the rule that will choose it."""
-    if isinstance(value, str) and value.lower() in RULES:
+    rules = (*RULES, MARGINAL_LIKELIHOOD) if name == "ridge" else RULES
+    if isinstance(value, str) and value.lower() in rules:
         return value.lower()
-    return check_number(name, value, RULES)
+    return check_number(name, value, rules)
 
 
 def ridge_grid(observations_an_item: float, count: int | None) -> Floats:

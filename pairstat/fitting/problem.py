@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from pairstat._caching import cached_property, without_caches
-from pairstat._typing import Floats
+from pairstat._typing import Floats, Ints
 from pairstat.errors import NoInferenceError
 from pairstat.fitting.information import PenalizedInformation
 from pairstat.fitting.penalties import Penalties, ridge_grid
@@ -66,6 +66,10 @@ class Problem(ABC):
     def names(self, size: int) -> list[str]:
         """The parameters' names. Where their number varies along a path, ``size`` says how many there are."""
 
+    def reported(self, size: int) -> Ints:
+        """Which of an estimate's ``size`` parameters have names. The others are random effects."""
+        return np.arange(size)
+
     @abstractmethod
     def loglike_and_score(self, params: Floats) -> tuple[float, Floats]:
         """The log-likelihood and its gradient, without penalties."""
@@ -100,6 +104,10 @@ class Problem(ABC):
         """Whether there are free abilities for a ridge to shrink."""
         return False
 
+    def linear_part(self) -> "Problem":
+        """The problem of the abilities alone, in a model that adds departures from them."""
+        return self
+
     def grid(self, name: str, others: Penalties, count: int | None) -> Floats:
         """The default values of the penalty ``name``, strongest first."""
         return ridge_grid(self.nobs / self.n_items, count)
@@ -114,7 +122,11 @@ class Problem(ABC):
     def reweighted(self, weights: Floats) -> Self:
         """The same problem with other weights on its cells."""
 
-    def resampled(self, weights: Floats, number: int) -> Self:
+    def for_resampling(self, estimate: Estimate) -> Self:
+        """With whatever a bootstrap holds at its estimate, as it does the penalties."""
+        return self
+
+    def resampled(self, weights: Floats, number: int, rng: np.random.Generator) -> Self:
         """As `reweighted`, for one of many resamples. A solver that draws at random gives each its own stream."""
         return self.reweighted(weights)
 

@@ -143,6 +143,17 @@ class Design:
         """The diagonal of X matrix Xᵀ."""
         return kernels.quadratic_forms(self.columns, self.values, matrix)
 
+    def sparse_quadratic_forms(self, matrix: sparse.csr_array) -> Floats:
+        """The same for a symmetric sparse matrix."""
+        matrix.sort_indices()
+        starts = matrix.indptr.astype(np.int64, copy=False)
+        indices = matrix.indices.astype(np.int32, copy=False)
+        return kernels.sparse_quadratic_forms(self.columns, self.values, starts, indices, matrix.data)
+
+    def paired_products(self, left: Floats, right: Floats) -> Floats:
+        """The diagonal of X left rightᵀ Xᵀ."""
+        return kernels.paired_products(self.columns, self.values, left, right)
+
     def scaled(self, by_row: Floats) -> "Design":
         """Each row times its number."""
         return Design(self.columns, self.values * by_row[:, None], self.size)

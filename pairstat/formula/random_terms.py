@@ -57,6 +57,16 @@ class RandomTerm:
         return ITEM in self.factors
 
     @property
+    def key(self) -> tuple[frozenset[str], frozenset[str]]:
+        """Equal for two ways to write one term."""
+        return frozenset(self.factors), frozenset(self.slopes)
+
+    @property
+    def is_item_intercept(self) -> bool:
+        """Whether it is ``random(item)`` itself."""
+        return list(self.factors) == [ITEM] and not self.slopes
+
+    @property
     def codes(self) -> list[str]:
         """The expressions that it evaluates."""
         return [code for code in [*self.factors, *self.slopes] if code not in (ITEM, MATCHUP)]

@@ -1,5 +1,6 @@
 """Abilities with their uncertainty: the table, all contrasts, and ranks."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -44,6 +45,8 @@ class Abilities:
         The contexts at which they hold, and those over which they are averaged.
     outcomes : OutcomeModel
         With ``tie``, what a difference means, on which the scales rest. ``tie`` is the last of the parameters.
+    fresh : dict
+        Each random term's design over effects that the fit has not seen.
     """
 
     items: pd.Index
@@ -53,6 +56,7 @@ class Abilities:
     setting: Setting = field(default_factory=Setting)
     outcomes: OutcomeModel = field(default_factory=OutcomeModel)
     tie: float = 0.0
+    fresh: Mapping[str, Design] = field(default_factory=dict)
 
     @property
     def has_errors(self) -> bool:
@@ -222,7 +226,7 @@ class Abilities:
     def _tie_covariance(self) -> _TieCovariance:
         design = self._linear_design.to_sparse()
         last = sparse.eye_array(1, design.shape[1], k=design.shape[1] - 1)
-        joint = self.uncertainty.covariance.of(Design.of_sparse(sparse.vstack([design, last], format="csr")))
+        joint = self.uncertainty.covariance_of(Design.of_sparse(sparse.vstack([design, last], format="csr")))
         return _TieCovariance(float(joint[-1, -1]), joint[-1, :-1].copy())
 
     @property
@@ -234,8 +238,10 @@ class Abilities:
 
     def _covariance_at(self, at: Ints | slice) -> Floats:
         rows = self._linear_design[at]
-        covariance = self.uncertainty.covariance
-        return covariance.of(rows if isinstance(rows, Design) else Design.of_sparse(rows.to_sparse()))
+        if not isinstance(rows, Design):
+            rows = Design.of_sparse(rows.to_sparse())
+        fresh = {name: loadings[at] for name, loadings in self.fresh.items()}
+        return self.uncertainty.covariance_of_abilities(rows, fresh)
 
 
 def reference_of(ref: Label, items: pd.Index) -> int | None:

@@ -7,8 +7,10 @@ from pairstat._solvers.factor import Factor
 from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Floats
 from pairstat.fitting.existence import row_lengths
+from pairstat.fitting.mixed.problem import MixedProblem
 from pairstat.fitting.problem import Fit
 from pairstat.formula.design import Design
+from pairstat.formula.formula import Formula
 from pairstat.likelihoods.information import Gram
 
 # η is in the span of a design if its residual is below this share of its length.
@@ -25,6 +27,8 @@ NOT_NESTED = "The restricted model is not a special case of this one. Use compar
 
 def spans(design: Design, centred: list[slice], eta: Floats) -> bool:
     """Whether η is ``design @ β`` for some β whose ``centred`` runs sum to zero: by least squares."""
+    if not design.size:
+        return not eta.any()
     weights = 1 / row_lengths(design) ** 2
     gram = Gram(design, weights)
     factor = Factor(gram, _JITTER * gram.diagonal(), Subspace.centring(design.size, centred))
@@ -35,11 +39,31 @@ def spans(design: Design, centred: list[slice], eta: Floats) -> bool:
     return bool(weights @ residual**2 <= _IN_SPAN**2 * (weights @ eta**2))
 
 
-def likelihood_ratio_test(larger: Fit, restricted: Fit) -> tuple[float, float, float]:
-    """Twice the gain in log-likelihood, its chi-squared p-value, and its degrees of freedom (Wilks, 1938)."""
+def added_variances(larger: Formula, restricted: Formula) -> int:
+    """How many estimated standard deviations are zero in the restricted model. Raises if it has others."""
+    terms = {term.key: term for term in larger.random_terms}
+    for term in restricted.random_terms:
+        own = terms.pop(term.key, None)
+        if own is None or own.sd not in (None, term.sd):
+            raise ValueError(NOT_NESTED)
+    if any(term.sd is not None for term in terms.values()):
+        raise ValueError(NOT_NESTED)
+    return len(terms)
+
+
+def likelihood_ratio_test(larger: Fit, restricted: Fit, on_boundary: int) -> tuple[float, float, float]:
+    """Twice the gain in log-likelihood, its chi-squared p-value, and its degrees of freedom (Wilks, 1938).
+
+    Each of ``on_boundary`` variances is estimated as zero half of the time, and then adds no degree of freedom (Self
+    and Liang, 1987).
+    """
     statistic = 2 * (larger.estimate.llf - restricted.estimate.llf)
-    if statistic < -(_SOLVER_ERROR + _MONTE_CARLO_ERRORS * (larger.estimate.llf_se + restricted.estimate.llf_se)):
+    error = _SOLVER_ERROR + _MONTE_CARLO_ERRORS * (larger.estimate.llf_se + restricted.estimate.llf_se)
+    # The weak prior on a standard deviation may leave the larger model a little short of its maximum.
+    if statistic < -error and not isinstance(larger.problem, MixedProblem):
         raise ValueError(NOT_NESTED)
     statistic = float(np.maximum(statistic, 0.0))
     df = larger.df - restricted.df
-    return statistic, float(special.chdtrc(df, statistic)), df
+    zeros = np.arange(on_boundary + 1)
+    tails = np.where(zeros < df, special.chdtrc(df - zeros, statistic), statistic == 0)
+    return statistic, float(special.comb(on_boundary, zeros) @ tails / 2**on_boundary), df

@@ -1,5 +1,6 @@
 """What may be said of the uncertainty of one fit, computed on first use."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,7 +30,7 @@ class Uncertainty:
 
     @cached_property
     def covariance(self) -> Covariance:
-        """NoInferenceError if it would not be valid."""
+        """Of the `reported` parameters. NoInferenceError if it would not be valid."""
         reason = self.fit.problem.why_no_inference()
         if reason is not None:
             raise NoInferenceError(reason)
@@ -39,8 +40,34 @@ class Uncertainty:
         with serial_blas(size), progress_bar("Computing the covariance", None, self.progress):
             return covariance_of(self.fit, self.cov_type, self.groups)
 
+    @cached_property
+    def reported(self) -> Ints:
+        """Where the parameters that have names are, among all of the estimate's."""
+        return self.fit.problem.reported(len(self.fit.estimate.params))
+
+    @property
+    def params(self) -> Floats:
+        """Their values."""
+        return self.fit.estimate.params[self.reported]
+
+    def covariance_of(self, rows: Design) -> Floats:
+        """Of ``rows`` times all the parameters."""
+        return self.covariance.of(rows)
+
+    def covariance_of_abilities(self, rows: Design, fresh: Mapping[str, Design]) -> Floats:
+        """The same for one row an item, with any ``fresh`` random effects added."""
+        return self.covariance_of(rows)
+
+    def errors_of(self, rows: Design) -> Floats:
+        """The standard error of each of ``rows`` times all the parameters."""
+        return self.covariance.errors_of(rows)
+
+    def why_coefficients_lack_errors(self) -> str | None:
+        """Why a table of coefficients leaves standard errors out, if it does."""
+        return self.why_tables_lack_errors()
+
     def why_tables_lack_errors(self) -> str | None:
-        """Why tables leave standard errors out, if they do."""
+        """Why tables of abilities do."""
         problem = self.fit.problem
         if problem.why_no_inference() is not None:
             return problem.why_no_inference()
@@ -64,7 +91,7 @@ class Uncertainty:
             raise ValueError(f"{what} is not valid for a penalised fit. Use bootstrap(), or fit without the penalty.")
 
     def intervals(self, rows: Design, errors: Floats, alpha: float, method: str) -> Floats:
-        """Lower and upper limits for each of ``rows @ params``, which have those standard errors."""
+        """Lower and upper limits for each of ``rows`` times all the parameters, which have those standard errors."""
         check_choice("method", method, ("wald", "profile"))
         params = self.fit.estimate.params
         critical = critical_value(alpha)
@@ -82,13 +109,13 @@ class Uncertainty:
         # Each hypothesis is judged against the variance that it would have if nothing in it cancelled.
         working = rows if covariance.basis is None else rows @ covariance.basis
         scale = np.abs(working) @ np.sqrt(np.maximum(covariance.working.diagonal(), 0))
-        departures = rows @ self.fit.estimate.params - null
+        departures = rows @ self.params - null
         return wald_test(departures, working @ covariance.working @ working.T, scale)
 
     def coefficient_table(self, names: pd.Index, chosen: Ints, alpha: float) -> pd.DataFrame:
         """Some of the parameters, with inference where it holds."""
-        params = self.fit.estimate.params[chosen]
-        if not len(params) or self.why_tables_lack_errors() is not None:
+        params = self.params[chosen]
+        if not len(params) or self.why_coefficients_lack_errors() is not None:
             return pd.DataFrame({"coef": params}, index=names[chosen])
         errors = self.covariance.errors[chosen]
         return ContrastResults(params, errors, np.zeros(len(params)), names[chosen]).summary_frame(alpha)

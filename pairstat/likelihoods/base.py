@@ -23,6 +23,23 @@ class Derivatives(NamedTuple):
     own_score: Floats = NO_PARAMS
 
 
+class OwnPointwise(NamedTuple):
+    """For each entry: the score in the likelihood's one own parameter, and its information with η and with itself."""
+
+    score: Floats
+    mixed: Floats
+    information: Floats
+
+
+class Pointwise(NamedTuple):
+    """For each entry of η apart: the log-likelihood, its score and its observed information."""
+
+    loglike: Floats
+    score: Floats
+    information: Floats
+    own: OwnPointwise | None = None
+
+
 class Scores(NamedTuple):
     """The score of one observation in cell c is row ``of_cell[c]`` of ``rows``, times that row's ``factors``."""
 
@@ -120,6 +137,14 @@ class Likelihood(ABC):
     def record(self) -> Record | None:
         """Who beat whom, if free abilities have an estimate just when chains of wins link all the items."""
         return None
+
+    def entry_of_cell(self) -> Ints | None:
+        """Each cell's one entry of η. A likelihood that gives these and `pointwise` gets expectation propagation."""
+        return None
+
+    def pointwise(self, cells: Ints, power: Floats, eta: Floats, own: Floats) -> Pointwise:
+        """Of one observation in each of ``cells``, to that power. ``eta`` has a column a cell, and a row a node."""
+        raise NotImplementedError
 
     def collapsed(self, design: Design) -> tuple[Self, Design]:
         """The same likelihood on its distinct observations, in an order that the order of the data does not affect."""

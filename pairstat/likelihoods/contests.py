@@ -13,7 +13,7 @@ from pairstat._typing import Floats, Ints
 from pairstat.data.comparisons import Comparisons, Pairs
 from pairstat.errors import NoFiniteEstimateError
 from pairstat.formula.design import Design
-from pairstat.likelihoods.base import Derivatives, Inequalities, Likelihood, Record, Scores
+from pairstat.likelihoods.base import Derivatives, Inequalities, Likelihood, OwnPointwise, Pointwise, Record, Scores
 from pairstat.likelihoods.information import Information, RowInformation
 from pairstat.likelihoods.outcomes import SHARES, OutcomeModel, RowDerivatives
 
@@ -147,6 +147,18 @@ class ContestLikelihood(Likelihood):
 
     def record(self) -> Record:
         return Record(self.first, self.second, self.counts)
+
+    def entry_of_cell(self) -> Ints:
+        return np.arange(len(self.share)) if self.row_of_cell is None else self.row_of_cell
+
+    def pointwise(self, cells: Ints, power: Floats, eta: Floats, own: Floats) -> Pointwise:
+        counts = np.tile(tallied(self.share.take(cells), power), len(eta))
+        each = np.zeros(eta.size)
+        outside, *found = self.outcomes.derivatives(eta.ravel(), counts, tie_of(own), each=each)
+        score, information, *of_tie = (values.reshape(eta.shape) for values in found if values is not None)
+        # What is left of the total is 0, or minus infinity for a tie parameter outside its range.
+        loglike = each.reshape(eta.shape) + outside
+        return Pointwise(loglike, score, information, OwnPointwise(*of_tie) if of_tie else None)
 
     def collapsed(self, design: Design) -> tuple[Self, Design]:
         # Cells are alike if they have one pair, one outcome and one row of the design, seen from the same side.

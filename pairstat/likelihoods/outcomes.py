@@ -64,6 +64,10 @@ class OutcomeModel:
                 f"{listing(np.unique(share[is_partial]), 3)}. Use ties='half'."
             )
 
+    def as_modelled(self, counts: Floats) -> Floats:
+        """Counts of the three outcomes, with each tie as half a win for each side unless ties are modelled."""
+        return counts if self.models_ties else counts + np.outer([0.5, -1, 0.5], counts[1])
+
     def cdf(self, eta: Floats) -> Floats:
         """F(η)"""
         if self.link == "cauchit":
@@ -82,17 +86,22 @@ class OutcomeModel:
         """The first side's expected share."""
         return np.tensordot(SHARES, self.probabilities(eta, tie), 1) if self.models_ties else self.cdf(eta)
 
-    def derivatives(self, eta: Floats, counts: Floats, tie: float = 0.0, *, expected: bool = False) -> RowDerivatives:
-        """Of rows with those counts. For two outcomes, ``expected`` gives Fisher's information, not the observed."""
+    def derivatives(
+        self, eta: Floats, counts: Floats, tie: float = 0.0, *, expected: bool = False, each: Floats | None = None
+    ) -> RowDerivatives:
+        """Of rows with those counts. For two outcomes, ``expected`` gives Fisher's information, not the observed.
+
+        If ``each`` is an array of zeros, it takes each row's log-likelihood in place of the total.
+        """
         by_row = np.empty((5 if self.models_ties else 2, len(eta)))
         link = LINKS.index(self.link)
 
         def loglike(rows: slice) -> float:
             if self.ties == "half":
-                return kernels.two_outcomes(link, expected, eta, counts, by_row, rows.start, rows.stop)
+                return kernels.two_outcomes(link, expected, eta, counts, by_row, rows.start, rows.stop, each)
             if self.ties == "davidson":
-                return kernels.davidson(tie, eta, counts, by_row, rows.start, rows.stop)
-            return kernels.rao_kupper(link, tie, eta, counts, by_row, rows.start, rows.stop)
+                return kernels.davidson(tie, eta, counts, by_row, rows.start, rows.stop, each)
+            return kernels.rao_kupper(link, tie, eta, counts, by_row, rows.start, rows.stop, each)
 
         work = 30 * len(eta)
         return RowDerivatives(sum(run_all(loglike, spans(len(eta), work, most=4), work)), *by_row)

@@ -15,8 +15,9 @@ from pairstat.data.comparisons import Comparisons
 from pairstat.fitting.chains_of_wins import Remedies
 from pairstat.fitting.conditioning import conditioned
 from pairstat.fitting.linear import LinearProblem
-from pairstat.fitting.problem import Problem
+from pairstat.fitting.mixed.problem import with_random_terms
 from pairstat.formula.contexts import Setting
+from pairstat.formula.design import Design
 from pairstat.formula.model_frame import entries_of
 from pairstat.formula.sources import ItemTable
 from pairstat.inference.abilities import Abilities
@@ -64,6 +65,7 @@ class BradleyTerry(PairedModel[LinearProblem[ContestLikelihood]]):
 
     title = "Bradley-Terry model"
     option_names = ("link", "ties")
+    takes_random_terms = True
 
     def __init__(self, comparisons: PairedData, *, link: str = "logit", ties: str = "half") -> None:
         super().__init__(comparisons)
@@ -76,6 +78,7 @@ class BradleyTerry(PairedModel[LinearProblem[ContestLikelihood]]):
         *,
         ridge: Penalty = 0.0,
         firth: bool = False,
+        approximation: str = "auto",
         cov_type: str = "nonrobust",
         groups: PerRow | None = None,
         rng: Seed = 0,
@@ -85,19 +88,22 @@ class BradleyTerry(PairedModel[LinearProblem[ContestLikelihood]]):
 
         Parameters
         ----------
-        ridge : float or {"aic", "bic", "cv"}
-            Takes ridge / 2 times the sum of the squared free abilities from the log-likelihood.
+        ridge : float or {"ml", "cv", "aic", "bic"}
+            Takes ridge / 2 times the sum of the squared free abilities from the log-likelihood. "ml" chooses it by
+            marginal likelihood.
         firth : bool
             Firth's bias reduction, which is finite whenever the items are connected.
+        approximation : {"auto", "laplace"}
+            Of the marginal likelihood, if there are random terms. "laplace" reproduces lme4, faults included.
         cov_type : {"nonrobust", "HC0", "cluster"}
         groups : column name or one value per source row, optional
             Clusters. A group also stays in one fold.
         rng : int or numpy.random.Generator
         progress : bool
         """
-        if firth and (ridge != 0 or self.outcomes.models_ties):
-            raise ValueError("firth=True needs ties='half' and no ridge.")
-        problem: Problem = FirthProblem(self.problem) if firth else self.problem
+        if firth and (ridge != 0 or self.outcomes.models_ties or self.frame.formula.random_terms):
+            raise ValueError("firth=True needs ties='half', and no ridge or random terms.")
+        problem = FirthProblem(self.problem) if firth else with_random_terms(self.problem, approximation)
         return fit(BradleyTerryResults, self.call(problem, cov_type, groups, seed_of(rng), progress), ridge)
 
     def fit_path(
@@ -124,7 +130,7 @@ class BradleyTerry(PairedModel[LinearProblem[ContestLikelihood]]):
 
     def pose(self) -> LinearProblem[ContestLikelihood]:
         has_firth = self.ties == "half" and self.frame.formula.size <= limits.DENSE_PARAMS
-        return contest_problem(self.frame, self.outcomes, Remedies(has_firth=has_firth))
+        return contest_problem(self.frame, self.outcomes, Remedies(has_firth=has_firth, has_random=True))
 
 
 class BradleyTerryResults(PairedResults[BradleyTerry]):
@@ -133,7 +139,8 @@ class BradleyTerryResults(PairedResults[BradleyTerry]):
     def build_predictor(self) -> Predictor:
         formula = self.model.frame.formula
         coefficients, own = np.split(self.fitted.estimate.params, [formula.size])
-        return Predictor(formula, self.model.data.pair, self.model.outcomes, coefficients, tie_of(own))
+        predictor = Predictor(formula, self.model.data.pair, self.model.outcomes, coefficients, tie_of(own))
+        return replace(predictor, random=self.mixed) if formula.random_terms else predictor
 
     def contest_record(self) -> Record:
         return self.model.problem.likelihood.record()
@@ -149,6 +156,8 @@ class BradleyTerryResults(PairedResults[BradleyTerry]):
         method = "penalised likelihood" if self.ridge > 0 else "maximum likelihood"
         if isinstance(self.fitted.problem, FirthProblem):
             method = "Firth"
+        if model.frame.formula.random_terms:
+            method = self.mixed.problem.method
         notes = [self.outcome_note(), f"Differences in ability are {_SCALES[model.link]}."]
         if model.data.totals().ties > 0:
             notes.append(_TIE_NOTES[model.ties])
@@ -163,12 +172,20 @@ class BradleyTerryResults(PairedResults[BradleyTerry]):
         formula = self.model.frame.formula
         is_observed = data.weights > 0
         design = conditioned(formula, self.fitted_cells().design[is_observed])[0]
+        if formula.random_terms:
+            design = design.restricted(np.arange(formula.size) < formula.n_fixed)
+        predictor = restricted.predictor
+        own = restricted.model.data
+        loglike = predictor.loglike(predictor.eta(restricted.fitted_cells()), own.share, own.weights)
+        fixed = predictor.coefficients * (np.arange(predictor.formula.size) < predictor.formula.n_fixed)
         is_matched = False
-        for eta in _eta_on(restricted, data):
+        for rows in _design_on(restricted, data):
             # The rows were matched rightly if they give back the restricted fit's own likelihood.
-            if np.isclose(restricted.predictor.loglike(eta, data.share, data.weights), restricted.llf, rtol=1e-7):
+            if np.isclose(
+                predictor.loglike(rows @ predictor.coefficients, data.share, data.weights), loglike, rtol=1e-7
+            ):
                 is_matched = True
-                if spans(design, formula.centred, eta[is_observed]):
+                if spans(design, formula.centred, (rows @ fixed)[is_observed]):
                     return True
         if not is_matched:
             raise ValueError(
@@ -178,15 +195,16 @@ class BradleyTerryResults(PairedResults[BradleyTerry]):
         return False
 
 
-def _eta_on(results: BradleyTerryResults, data: Comparisons) -> Iterator[Floats]:
-    """The fitted η of the same contests as another model has them: by the order of the rows, and by formula."""
+def _design_on(results: BradleyTerryResults, data: Comparisons) -> Iterator[Design]:
+    """A fit's design of the same contests as another model has them: by the order of the rows, and by formula."""
     own = results.model.data
     position = labels.look_up(own.items, data.items)
     if np.array_equal(position[own.first], data.first) and np.array_equal(position[own.second], data.second):
-        yield results.predictor.eta(results.fitted_cells())
+        yield results.fitted_cells().design
     is_swapped = data.pair == own.pair[::-1]
     # The other frame may lack a column or a level.
     with contextlib.suppress(ValueError):
         entries = entries_of(data.swapped() if is_swapped else data)
         if not results.model.frame.formula.sources.lacking(data.source)[data.rows].any():
-            yield (-1 if is_swapped else 1) * results.predictor.eta(results.predictor.contests(entries, "average"))
+            design = results.predictor.contests(entries, "average").design
+            yield design.scaled(np.full(len(design), -1.0 if is_swapped else 1.0))

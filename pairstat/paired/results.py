@@ -75,7 +75,9 @@ class PairedResults(Results[ModelT]):
         if self.fitted.problem.why_no_inference() is not None:
             raise ValueError(f"{type(self.model).__name__} has no standard errors for its forecasts. Use predict().")
         request = self._request(frame, unknown, item_data)
-        return Prediction(self.predictor, self.uncertainty.covariance, request, which)
+        # A fit without a covariance says so now.
+        _ = self.uncertainty.covariance
+        return Prediction(self.predictor, self.uncertainty, request, which)
 
     def simulate(self, frame: Table | None = None, *, rng: Seed = None, unknown: str = "raise") -> pd.Series:
         """Draw one contest for each row: the first side's share, 1, 0.5 or 0."""
@@ -98,10 +100,11 @@ class PairedResults(Results[ModelT]):
         A frame is read as the fitted data were. A tie, or an even forecast, scores half in ``accuracy``.
         """
         data = self._held_out(held_out)
-        eta = self.predictor.eta(self.predictor.contests(entries_of(data), "average"))
+        contests = self.predictor.contests(entries_of(data), "average")
+        eta = self.predictor.eta(contests)
         favoured = np.sign(eta) * (np.abs(eta) > _EVEN)
         accuracy = 0.5 + data.weights @ (favoured * (data.share - 0.5)) / data.nobs
-        log_loss = -self.predictor.loglike(eta, data.share, data.weights) / data.nobs
+        log_loss = -self.predictor.loglike(eta, data.share, data.weights, self.predictor.spread(contests)) / data.nobs
         return pd.Series({"log_loss": log_loss, "accuracy": accuracy})
 
     @property
@@ -150,8 +153,8 @@ class PairedResults(Results[ModelT]):
     def wins_among(self, abilities: Abilities, chosen: Ints) -> pd.DataFrame:
         """`win_matrix`, for the items at those positions."""
         items = self.model.items[chosen]
-        wins = pd.DataFrame(self.predictor.mean(self.neutral_eta(abilities, chosen)), index=items, columns=items)
-        return abilities.setting.marked(wins)
+        wins = self.predictor.mean(self.neutral_eta(abilities, chosen), self._neutral_spread(abilities, chosen))
+        return abilities.setting.marked(pd.DataFrame(wins, index=items, columns=items))
 
     def fitted_cells(self) -> Contests:
         """One row for each cell of the data."""
@@ -180,6 +183,16 @@ class PairedResults(Results[ModelT]):
         totals = " / ".join(map(format_value, self.model.data.totals()))
         return f"Outcome: {self.model.data.reading}; first / tie / second = {totals}."
 
+    def _neutral_spread(self, abilities: Abilities, chosen: Ints) -> Floats | None:
+        """The SD of `neutral_eta` that comes of the random terms, if there are any."""
+        random = self.predictor.random
+        if random is None or abilities.design is None:
+            return None
+        covariance = random.conditional_covariance(abilities.design[chosen].to_sparse())
+        covariance += random.fresh_covariance({name: loadings[chosen] for name, loadings in abilities.fresh.items()})
+        variances = covariance.diagonal()
+        return np.sqrt(np.maximum(variances[:, None] + variances - 2 * covariance, 0))
+
     @cached_property
     def _fitted_rows(self) -> Request:
         """The source rows in use. A row of counts has a cell for each outcome, and the first stands for them all."""
@@ -194,10 +207,7 @@ class PairedResults(Results[ModelT]):
         data = self.model.data
         rows = self._fitted_rows
         row_of_cell = np.cumsum(np.diff(data.rows, prepend=-1) != 0) - 1
-        observed = tallied(data.share, data.weights, row_of_cell, len(rows.labels))
-        if not self.model.outcomes.models_ties:
-            # A tie is half a win for each side.
-            observed += np.outer([0.5, -1, 0.5], observed[1])
+        observed = self.model.outcomes.as_modelled(tallied(data.share, data.weights, row_of_cell, len(rows.labels)))
         expected = observed.sum(axis=0) * self.predictor.probabilities(self.predictor.eta(rows.contests))
         return _Residuals(observed, expected, np.where(SHARES @ (observed - expected) < 0, -1.0, 1.0), rows.labels)
 

@@ -5,10 +5,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pairstat import limits
 from pairstat._arrays import seed_of
 from pairstat._caching import cached_property
 from pairstat._typing import Floats, Penalty, PerRow, Seed
 from pairstat.fitting.linear import LinearProblem
+from pairstat.fitting.mixed.problem import with_random_terms
+from pairstat.fitting.problem import Problem
 from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION, check_precision
 from pairstat.likelihoods.bradley_terry_mallows import BradleyTerryMallowsLikelihood, layout_of
 from pairstat.ranking.continuum.problem import ThetaProblem
@@ -43,6 +46,7 @@ class BradleyTerryMallows(RankingModel[Exact | ThetaProblem]):
 
     title = "Bradley-Terry-Mallows model"
     option_names = ("normalizer",)
+    takes_random_terms = True
 
     def __init__(self, rankings: RankingData, *, normalizer: str = "auto") -> None:
         self.normalizer = normalizer
@@ -52,6 +56,7 @@ class BradleyTerryMallows(RankingModel[Exact | ThetaProblem]):
         self,
         *,
         ridge: Penalty = 0.0,
+        approximation: str = "auto",
         precision: float = DEFAULT_PRECISION,
         cov_type: str = "nonrobust",
         groups: PerRow | None = None,
@@ -59,7 +64,10 @@ class BradleyTerryMallows(RankingModel[Exact | ThetaProblem]):
         progress: bool = True,
     ) -> "BradleyTerryMallowsResults":
         """Maximise the likelihood. ``precision`` is as in `ContinuumBS.fit`, and the rest as in `BradleyTerry.fit`."""
-        return fit(BradleyTerryMallowsResults, self._call(precision, cov_type, groups, rng, progress), ridge)
+        problem = (
+            self.problem if isinstance(self.problem, ThetaProblem) else with_random_terms(self.problem, approximation)
+        )
+        return fit(BradleyTerryMallowsResults, self._call(problem, precision, cov_type, groups, rng, progress), ridge)
 
     def fit_path(
         self,
@@ -72,7 +80,7 @@ class BradleyTerryMallows(RankingModel[Exact | ThetaProblem]):
         progress: bool = True,
     ) -> "RegularizationPath[BradleyTerryMallowsResults]":
         """Fit each ridge in ``lams``, or ``n_lams`` default ones, from the strongest down."""
-        call = self._call(DEFAULT_PRECISION, cov_type, groups, rng, progress)
+        call = self._call(self.problem, DEFAULT_PRECISION, cov_type, groups, rng, progress)
         return fit_path(BradleyTerryMallowsResults, call, "ridge", lams, n_lams)
 
     def hessian(self, params: ArrayLike) -> Floats:
@@ -80,15 +88,21 @@ class BradleyTerryMallows(RankingModel[Exact | ThetaProblem]):
         return self.problem.hessian(self.vector(params))
 
     def pose(self) -> Exact | ThetaProblem:
-        linear = theta_abilities(self.frame, self.normalizer)
+        linear = theta_abilities(self.frame, self.normalizer, has_random=True)
         if linear.likelihood.normalizer.name == "cd":
+            if linear.formula.random_terms:
+                raise ValueError(
+                    f"Random terms need the exact normaliser, which takes up to {limits.EXACT_ITEMS} items. "
+                    "Use normalizer='exact', or PlackettLuce."
+                )
             return ThetaProblem(linear, layout_of(linear.design), self.normalizer)
         return linear
 
-    def _call(self, precision: float, cov_type: str, groups: PerRow | None, rng: Seed, progress: bool) -> FitCall:
+    def _call(
+        self, problem: Problem, precision: float, cov_type: str, groups: PerRow | None, rng: Seed, progress: bool
+    ) -> FitCall:
         precision = check_precision(precision)
         seed = seed_of(rng)
-        problem = self.problem
         if isinstance(problem, ThetaProblem):
             problem = replace(problem, seed=seed, precision=precision)
         return self.call(problem, cov_type, groups, seed, progress)

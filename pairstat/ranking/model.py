@@ -18,10 +18,12 @@ from pairstat.model import Model, ProblemT
 RankingData = Rankings | ModelFrame[Rankings]
 
 
-def ability_problem(frame: ModelFrame[Rankings], likelihood: LikelihoodT) -> LinearProblem[LikelihoodT]:
+def ability_problem(
+    frame: ModelFrame[Rankings], likelihood: LikelihoodT, *, has_random: bool = False
+) -> LinearProblem[LikelihoodT]:
     """η is one ability an item."""
     design = Design.identity(len(frame.data.items)) if frame.design is None else frame.design
-    remedies = Remedies("rankings", has_unseen_orders=bool(frame.data.tied.any()))
+    remedies = Remedies("rankings", has_unseen_orders=bool(frame.data.tied.any()), has_random=has_random)
     return linear_problem(likelihood, frame.formula, design, remedies)
 
 
@@ -32,10 +34,13 @@ def require_few_items(rankings: Rankings) -> None:
     )
 
 
-def theta_abilities(frame: ModelFrame[Rankings], normalizer: str) -> LinearProblem[BradleyTerryMallowsLikelihood]:
+def theta_abilities(
+    frame: ModelFrame[Rankings], normalizer: str, *, has_random: bool = False
+) -> LinearProblem[BradleyTerryMallowsLikelihood]:
     """The Babington Smith model in which θ is the differences of the abilities."""
     require_few_items(frame.data)
-    return ability_problem(frame, BradleyTerryMallowsLikelihood.of(frame.data, normalizer))
+    likelihood = BradleyTerryMallowsLikelihood.of(frame.data, normalizer)
+    return ability_problem(frame, likelihood, has_random=has_random and likelihood.normalizer.name != "cd")
 
 
 class RankingModel(Model[Rankings, ProblemT]):
@@ -57,7 +62,7 @@ class RankingModel(Model[Rankings, ProblemT]):
         # Posing the problem refuses at once any data that the model cannot take.
         self.problem.require_identified()
         if rankings.formula.centred and not rankings.formula.is_plain:
-            raise ValueError("In a ranking model 'item' must stand alone, or give way to item covariates.")
+            raise ValueError("In a ranking model 'item' must stand alone, or give way to covariates and random terms.")
 
     @classmethod
     def from_formula(

@@ -6,6 +6,7 @@ from pairstat._arrays import seed_of
 from pairstat._caching import cached_property
 from pairstat._typing import Floats, Penalty, PerRow, Seed
 from pairstat.fitting.linear import LinearProblem
+from pairstat.fitting.mixed.problem import with_random_terms
 from pairstat.likelihoods.plackett_luce import PlackettLuceLikelihood
 from pairstat.ranking.luce_distribution import PlackettLuceDistribution
 from pairstat.ranking.model import RankingModel, ability_problem
@@ -34,18 +35,21 @@ class PlackettLuce(RankingModel[LinearProblem[PlackettLuceLikelihood]]):
     """
 
     title = "Plackett-Luce model"
+    takes_random_terms = True
 
     def fit(
         self,
         *,
         ridge: Penalty = 0.0,
+        approximation: str = "auto",
         cov_type: str = "nonrobust",
         groups: PerRow | None = None,
         rng: Seed = 0,
         progress: bool = True,
     ) -> "PlackettLuceResults":
         """Maximise the likelihood. The options are those of `BradleyTerry.fit`."""
-        return fit(PlackettLuceResults, self.call(self.problem, cov_type, groups, seed_of(rng), progress), ridge)
+        problem = with_random_terms(self.problem, approximation)
+        return fit(PlackettLuceResults, self.call(problem, cov_type, groups, seed_of(rng), progress), ridge)
 
     def fit_path(
         self,
@@ -66,7 +70,7 @@ class PlackettLuce(RankingModel[LinearProblem[PlackettLuceLikelihood]]):
         return self.problem.hessian(self.vector(params))
 
     def pose(self) -> LinearProblem[PlackettLuceLikelihood]:
-        return ability_problem(self.frame, PlackettLuceLikelihood.of(self.data))
+        return ability_problem(self.frame, PlackettLuceLikelihood.of(self.data), has_random=True)
 
 
 class PlackettLuceResults(RankingResults[PlackettLuce]):

@@ -75,12 +75,18 @@ class RankingResults(Results[ModelT]):
         return [("Rankings", self.model.data.kind()), *self.uncertainty.header()]
 
     def spans_abilities_of(self, restricted: AnyResults) -> bool:
-        """Whether this model's terms can give the items the other fit's abilities, but for a constant."""
+        """Whether this model's terms can give the fixed part of the other fit's abilities, but for a constant."""
         frame = self.model.frame
         if frame.design is None:
             return True
-        abilities = restricted.own_abilities.values[labels.look_up(self.model.items, restricted.model.items)]
-        design = conditioned(frame.formula, frame.design)[0].widened(np.ones((len(abilities), 1)))
+        own = restricted.own_abilities
+        assert own.design is not None
+        fixed = restricted.fitted.estimate.params * (
+            np.arange(own.design.size) < restricted.model.frame.formula.n_fixed
+        )
+        abilities = (own.design @ fixed)[labels.look_up(self.model.items, restricted.model.items)]
+        design = conditioned(frame.formula, frame.design)[0]
+        design = design.restricted(np.arange(design.size) < frame.formula.n_fixed).widened(np.ones((len(abilities), 1)))
         return spans(design, [], abilities - np.median(abilities))
 
     def item_record(self) -> dict[str, Floats]:

@@ -35,6 +35,8 @@ class Statistic(NamedTuple):
         Which of the values a lasso may set to zero.
     places : array or None
         Where each of the formula's coefficients is among the values, unless they are the leading ones.
+    named : array or slice
+        Which of the values have the ``names``. Random effects have none.
     """
 
     names: pd.Index
@@ -42,6 +44,7 @@ class Statistic(NamedTuple):
     abilities: sparse.csr_array | None = None
     selectable: Bools | None = None
     places: Ints | None = None
+    named: Ints | slice = slice(None)
 
 
 class Board(NamedTuple):
@@ -66,7 +69,7 @@ class BootstrapResults:
     params: pd.DataFrame
     n_resamples: int
     _board: Board
-    _estimate: Floats
+    _values: Floats
     _abilities: sparse.csr_array | None
     _selectable: Bools | None
     _places: Ints | None
@@ -139,7 +142,7 @@ class BootstrapResults:
         """One row for the estimate, and then one for each resample."""
         if self._abilities is None:
             raise ValueError("This model's parameters give no abilities to rank.")
-        values = np.vstack([self._estimate, self.params.to_numpy()]).T
+        values = self._values.T
         abilities = self._abilities @ values
         contexts = self._board.contexts
         if contexts is not None and setting.given:
@@ -155,7 +158,7 @@ class BootstrapResults:
         reference = reference_of(ref, self._board.items)
         ties = np.zeros(len(abilities))
         if outcomes.models_ties:
-            ties = np.append(self._estimate[-1], self.params.iloc[:, -1])[: len(abilities)]
+            ties = self._values[: len(abilities), -1]
         scales = (scale_named(scale, outcomes, tie, reference) for tie in ties)
         return np.array([chosen.ratings(row) for chosen, row in zip(scales, abilities, strict=True)])
 
@@ -171,7 +174,8 @@ def bootstrap(
 ) -> BootstrapResults:
     """Refit on resamples, and warn of those that have no estimate."""
     n_resamples = check_count("n_resamples", n_resamples, 2)
-    limits.require(n_resamples * len(statistic.names), limits.DENSE_CELLS, "resamples times parameters")
+    estimate = statistic.of_params(fit.estimate.params)
+    limits.require(n_resamples * len(estimate), limits.DENSE_CELLS, "resamples times parameters")
     rows = []
     failure = None
     with serial_blas(), progress_bar("Bootstrapping", n_resamples, progress) as bar:
@@ -189,8 +193,8 @@ def bootstrap(
         if len(rows) < 2:
             raise NoFiniteEstimateError(message)
         warn(message, DataWarning)
-    params = pd.DataFrame(np.array(rows), columns=statistic.names)
-    estimate = statistic.of_params(fit.estimate.params)
+    values = np.array([estimate, *rows])
+    params = pd.DataFrame(values[1:, statistic.named], columns=statistic.names, copy=True)
     return BootstrapResults(
-        params, n_resamples, board, estimate, statistic.abilities, statistic.selectable, statistic.places
+        params, n_resamples, board, values, statistic.abilities, statistic.selectable, statistic.places
     )

@@ -11,7 +11,7 @@ from pairstat._progress import progress_bar
 from pairstat._threads import serial_blas
 from pairstat._typing import Penalty
 from pairstat.errors import check_count
-from pairstat.fitting.penalties import Penalties, check_number, check_penalty
+from pairstat.fitting.penalties import RULES, Penalties, check_number, check_penalty
 from pairstat.fitting.problem import Fit
 from pairstat.results.call import FitCall
 from pairstat.results.path import RegularizationPath
@@ -23,9 +23,12 @@ ResultsT = TypeVar("ResultsT", bound=AnyResults)
 def fit(results_type: type[ResultsT], call: FitCall, ridge: Penalty = 0.0, lam: Penalty | None = None) -> ResultsT:
     """The fit at the penalties. ``lam`` is None in a model that has none."""
     ridge = check_penalty("ridge", ridge)
+    if ridge != 0 and call.model.frame.formula.random_terms:
+        raise ValueError("A ridge cannot stand beside random terms. For shrunken abilities, write random(item).")
     tuner = call.tuner
     with serial_blas():
-        if lam is None and isinstance(ridge, str):
+        if lam is None and ridge in RULES:
+            assert isinstance(ridge, str)
             return RegularizationPath(results_type, call, tuner.search("ridge", ridge, Penalties()), {}).select(ridge)
         chosen_by = _chosen_by(ridge)
         if isinstance(lam, str):

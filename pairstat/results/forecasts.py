@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from pairstat._solvers.quadrature import normal_rules
 from pairstat._typing import Bools, Floats, Ints, Label
 from pairstat.data import labels
 from pairstat.data.columns import column
@@ -15,8 +16,9 @@ from pairstat.errors import check_choice
 from pairstat.formula.design import Design
 from pairstat.formula.formula import Formula
 from pairstat.formula.sources import Entries, ItemTable
-from pairstat.inference.covariance import Covariance
 from pairstat.inference.hypotheses import critical_value
+from pairstat.inference.random_effects import MixedUncertainty
+from pairstat.inference.uncertainty import Uncertainty
 from pairstat.likelihoods.contests import tallied
 from pairstat.likelihoods.outcomes import OUTCOMES, SHARES, OutcomeModel
 
@@ -44,19 +46,22 @@ class Request(NamedTuple):
     usable: Bools
     labels: pd.Index
 
-    def spread(self, values: Floats) -> Floats:
+    def filled(self, values: Floats) -> Floats:
         """Values of the usable rows, with NaN for the others."""
         whole = np.full(len(self.usable), np.nan)
         whole[self.usable] = values
         return whole
 
     def frame(self, columns: dict[str, Floats]) -> pd.DataFrame:
-        return pd.DataFrame({name: self.spread(values) for name, values in columns.items()}, index=self.labels)
+        return pd.DataFrame({name: self.filled(values) for name, values in columns.items()}, index=self.labels)
 
 
 @dataclass(frozen=True)
 class Predictor:
-    """η is the formula's terms times ``coefficients``, plus any ``interaction`` of the two items."""
+    """η is the formula's terms times ``coefficients``, plus any ``interaction`` of the two items.
+
+    With ``random`` terms, probabilities are averaged over a normal distribution of η whose SD is its `spread`.
+    """
 
     formula: Formula
     pair: tuple[Label, Label]
@@ -64,6 +69,7 @@ class Predictor:
     coefficients: Floats
     tie: float = 0.0
     interaction: Callable[[Ints, Ints], Floats] | None = None
+    random: MixedUncertainty | None = None
 
     def contests(self, entries: Entries, unknown: str, table: ItemTable | None = None) -> Contests:
         """The design of some contests, perhaps under other item covariates."""
@@ -82,34 +88,60 @@ class Predictor:
         eta = contests.design @ self.coefficients
         return eta if self.interaction is None else eta + self.interaction(contests.first, contests.second)
 
-    def probabilities(self, eta: Floats) -> Floats:
+    def fresh_variances(self, contests: Contests) -> Floats:
+        """What the random effects that the fit has not seen add to the variance of η."""
+        variances = np.zeros(len(contests.first))
+        for name, loadings in (contests.fresh or {}).items():
+            assert self.random is not None
+            variances += self.random.sds[name] ** 2 * np.sum(loadings.values**2, axis=1)
+        return variances
+
+    def spread(self, contests: Contests) -> Floats | None:
+        """The SD of η that comes of the random terms, if there are any."""
+        if self.random is None:
+            return None
+        return np.sqrt(self.random.conditional_variances(contests.design) + self.fresh_variances(contests))
+
+    def probabilities(self, eta: Floats, spread: Floats | None = None) -> Floats:
         """One row for each outcome."""
-        return self.outcomes.probabilities(eta, self.tie)
+        if spread is None:
+            return self.outcomes.probabilities(eta, self.tie)
+        averages = np.empty((len(OUTCOMES), eta.size))
+        for at, nodes, weights in normal_rules(spread.ravel()):
+            averages[:, at] = weights @ self.probabilities(eta.take(at) + np.outer(nodes, spread.take(at)))
+        return averages.reshape(-1, *eta.shape)
 
-    def mean(self, eta: Floats) -> Floats:
+    def mean(self, eta: Floats, spread: Floats | None = None) -> Floats:
         """The first side's expected share."""
-        return self.outcomes.mean(eta, self.tie)
+        if spread is None:
+            return self.outcomes.mean(eta, self.tie)
+        return np.tensordot(SHARES, self.probabilities(eta, spread), 1)
 
-    def loglike(self, eta: Floats, share: Floats, weights: Floats) -> float:
+    def loglike(self, eta: Floats, share: Floats, weights: Floats, spread: Floats | None = None) -> float:
         """Of contests in which the first side took those shares."""
         self.outcomes.require_possible(share)
-        return self.outcomes.derivatives(eta, tallied(share, weights), self.tie).loglike
+        if spread is None:
+            return self.outcomes.derivatives(eta, tallied(share, weights), self.tie).loglike
+        counts = self.outcomes.as_modelled(tallied(share, weights))
+        return float(special.xlogy(counts, self.probabilities(eta, spread)).sum())
 
     def predict(self, request: Request, which: str) -> pd.Series | pd.DataFrame:
         check_choice("which", which, ("mean", "linear", "outcomes"))
         eta = self.eta(request.contests)
+        spread = None if which == "linear" else self.spread(request.contests)
         if which == "outcomes":
-            return request.frame(dict(zip(OUTCOMES, self.probabilities(eta), strict=True)))
-        return pd.Series(request.spread(eta if which == "linear" else self.mean(eta)), request.labels, name=which)
+            return request.frame(dict(zip(OUTCOMES, self.probabilities(eta, spread), strict=True)))
+        values = eta if which == "linear" else self.mean(eta, spread)
+        return pd.Series(request.filled(values), request.labels, name=which)
 
 
 class Prediction:
     """Forecasts with their standard errors, by the delta method."""
 
-    def __init__(self, predictor: Predictor, covariance: Covariance, request: Request, which: str) -> None:
+    def __init__(self, predictor: Predictor, uncertainty: Uncertainty, request: Request, which: str) -> None:
         check_choice("which", which, ("mean", "linear", "outcomes"))
         self._predictor = predictor
-        self._covariance = covariance
+        self._uncertainty = uncertainty
         self._request = request
         self._which = which
         self._eta = predictor.eta(request.contests)
@@ -126,13 +158,15 @@ class Prediction:
         values = self._predictor.probabilities(eta)
         # The gradient of a probability is that probability times its outcome's score.
         gradients = np.array([value * self._scores(share) for value, share in zip(values, SHARES, strict=True)])
+        averages = self._predictor.probabilities(eta, self._predictor.spread(self._request.contests))
         names = OUTCOMES
         if self._which == "mean":
             names = ["mean"]
             values = (SHARES @ values)[None]
+            averages = (SHARES @ averages)[None]
             gradients = np.tensordot(SHARES, gradients, 1)[None]
         columns: dict[str, Floats] = {}
-        for name, value, gradient in zip(names, values, gradients, strict=True):
+        for name, value, average, gradient in zip(names, values, averages, gradients, strict=True):
             error = self._error(gradient)
             if outcomes.models_ties or name == "tie":
                 # The interval is symmetric in the log-odds, and so stays between 0 and 1.
@@ -140,7 +174,7 @@ class Prediction:
                 bounds = special.expit(special.logit(inner) + reach * error / (inner * (1 - inner)))
             else:
                 bounds = outcomes.cdf((-eta if name == "second" else eta) + reach * eta_error)
-            columns |= _columns(name, value, error, bounds)
+            columns |= _columns(name, average, error, bounds)
         return self._request.frame(columns)
 
     def _scores(self, share: float) -> Floats:
@@ -154,7 +188,8 @@ class Prediction:
         rows = self._request.contests.design.scaled(gradient[0])
         if self._predictor.outcomes.models_ties:
             rows = rows.widened(gradient[1][:, None])
-        return self._covariance.errors_of(rows)
+        fresh = self._predictor.fresh_variances(self._request.contests)
+        return np.asarray(np.sqrt(self._uncertainty.errors_of(rows) ** 2 + gradient[0] ** 2 * fresh))
 
 
 def _columns(name: str, value: Floats, error: Floats, bounds: Floats) -> dict[str, Floats]:

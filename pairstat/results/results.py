@@ -11,6 +11,7 @@ from pairstat._caching import cached_property, without_caches
 from pairstat._progress import progress_bar
 from pairstat._typing import Floats, Label, Labels, PerRow, Seed, Table
 from pairstat.errors import ConvergenceWarning, check_count, check_level, warn
+from pairstat.fitting.mixed.problem import MixedProblem
 from pairstat.fitting.problem import Fit
 from pairstat.formula.contexts import At, Contexts, Setting, ability_rows, read_setting
 from pairstat.formula.design import Design
@@ -19,6 +20,7 @@ from pairstat.formula.sources import ItemTable
 from pairstat.inference import hypotheses, nesting
 from pairstat.inference.abilities import Abilities
 from pairstat.inference.hypotheses import ContrastResults, WaldTest
+from pairstat.inference.random_effects import MixedUncertainty
 from pairstat.inference.uncertainty import Uncertainty
 from pairstat.likelihoods.outcomes import OutcomeModel
 from pairstat.results.bootstrap import Board, BootstrapResults, Statistic, bootstrap
@@ -65,8 +67,8 @@ class Results(ABC, Generic[ModelT]):
 
     @property
     def params(self) -> pd.Series:
-        """The estimates, by name."""
-        return pd.Series(self.fitted.estimate.params.copy(), index=self.param_names)
+        """The estimates, by name. Random effects are in `random_effects`."""
+        return pd.Series(self.uncertainty.params, index=self.param_names)
 
     @property
     def llf(self) -> float:
@@ -163,7 +165,7 @@ class Results(ABC, Generic[ModelT]):
     @property
     def tvalues(self) -> pd.Series:
         """Estimates over their standard errors."""
-        z = hypotheses.z_scores(self.fitted.estimate.params, self.uncertainty.covariance.errors)
+        z = hypotheses.z_scores(self.uncertainty.params, self.uncertainty.covariance.errors)
         return pd.Series(z, index=self.param_names)
 
     @property
@@ -176,8 +178,8 @@ class Results(ABC, Generic[ModelT]):
 
         ``method="profile"`` inverts the likelihood-ratio test, which is more accurate in small samples.
         """
-        errors = self.uncertainty.covariance.errors
-        bounds = self.uncertainty.intervals(Design.identity(len(errors)), errors, alpha, method)
+        rows = Design.identity(len(self.fitted.estimate.params))[self.uncertainty.reported]
+        bounds = self.uncertainty.intervals(rows, self.uncertainty.covariance.errors, alpha, method)
         return pd.DataFrame(bounds, index=self.param_names, columns=["lower", "upper"])
 
     def t_test(self, r_matrix: Hypotheses) -> ContrastResults:
@@ -185,7 +187,7 @@ class Results(ABC, Generic[ModelT]):
         rows, null = linear_constraints(r_matrix, self.param_names.tolist())
         errors = np.sqrt(np.maximum(self.uncertainty.covariance.of(Design.of_dense(rows)).diagonal(), 0))
         names = pd.Index([f"c{index}" for index in range(len(rows))])
-        return ContrastResults(rows @ self.fitted.estimate.params, errors, null, names)
+        return ContrastResults(rows @ self.uncertainty.params, errors, null, names)
 
     def wald_test(self, r_matrix: Hypotheses) -> WaldTest:
         """Test linear hypotheses jointly, such as ``"home = 0, tie = 0"``."""
@@ -193,15 +195,20 @@ class Results(ABC, Generic[ModelT]):
         return self.uncertainty.wald_test(rows, null)
 
     def compare_lr_test(self, restricted: "AnyResults") -> tuple[float, float, float]:
-        """The likelihood-ratio test against a special case of this model: the statistic, its p-value and its df."""
+        """The likelihood-ratio test against a special case of this model: the statistic, its p-value and its df.
+
+        A standard deviation of zero is on the boundary, so for random terms the p-value is from a mixture of χ².
+        """
         for results in (self, restricted):
-            results.uncertainty.require_plain_likelihood("A likelihood-ratio test")
+            if not isinstance(results.uncertainty, MixedUncertainty):
+                results.uncertainty.require_plain_likelihood("A likelihood-ratio test")
         require_comparable(self, restricted, "The two models")
         if self.df_model <= restricted.df_model:
             raise ValueError("The restricted model must have fewer parameters: call larger.compare_lr_test(smaller).")
+        on_boundary = nesting.added_variances(self.model.frame.formula, restricted.model.frame.formula)
         if not self.contains(restricted):
             raise ValueError(nesting.NOT_NESTED)
-        return nesting.likelihood_ratio_test(self.fitted, restricted.fitted)
+        return nesting.likelihood_ratio_test(self.fitted, restricted.fitted, on_boundary)
 
     def bootstrap(
         self, n_resamples: int = 1000, *, groups: PerRow | None = None, rng: Seed = 0, progress: bool = True
@@ -219,6 +226,18 @@ class Results(ABC, Generic[ModelT]):
         codes = self.call.tuner.groups if groups is None else model.data.group_codes(groups)
         board = Board(model.items, self.contexts, self.ability_outcomes())
         return bootstrap(self.fitted, self.bootstrap_statistic(), board, n_resamples, codes, rng, progress)
+
+    # Random terms
+
+    @property
+    def variance_components(self) -> pd.DataFrame:
+        """Each random term's ``sd``, with the ``lower`` and ``upper`` limits of its 95% profile interval."""
+        return self.mixed.variance_components(0.05)
+
+    @property
+    def random_effects(self) -> dict[str, pd.DataFrame]:
+        """For each random term, as it was written: the ``estimate`` and ``se`` of each of its effects."""
+        return self.mixed.random_effects()
 
     # Abilities
 
@@ -332,7 +351,14 @@ class Results(ABC, Generic[ModelT]):
 
     @cached_property
     def uncertainty(self) -> Uncertainty:
-        return Uncertainty(self.fitted, self.call.cov_type, self.call.tuner.groups, self.call.tuner.progress)
+        kind = MixedUncertainty if isinstance(self.fitted.problem, MixedProblem) else Uncertainty
+        return kind(self.fitted, self.call.cov_type, self.call.tuner.groups, self.call.tuner.progress)
+
+    @property
+    def mixed(self) -> MixedUncertainty:
+        if not isinstance(self.uncertainty, MixedUncertainty):
+            raise AttributeError("This fit has no random terms. Write one in the formula, such as random(item).")
+        return self.uncertainty
 
     @cached_property
     def contexts(self) -> Contexts | None:
@@ -356,7 +382,9 @@ class Results(ABC, Generic[ModelT]):
         params = self.fitted.estimate.params
         design = rows.design.padded(len(params))
         items = formula.items if table is None else table.items
-        return Abilities(items, design @ params, self.uncertainty, design, setting, self.ability_outcomes())
+        return Abilities(
+            items, design @ params, self.uncertainty, design, setting, self.ability_outcomes(), fresh=rows.fresh
+        )
 
     def ability_outcomes(self) -> OutcomeModel:
         """What a difference of abilities means. By default it is a log-odds."""
@@ -387,7 +415,8 @@ class Results(ABC, Generic[ModelT]):
 
     def bootstrap_statistic(self) -> Statistic:
         design = self.own_abilities.design if self.model.frame.formula.has_abilities else None
-        return Statistic(self.param_names, np.asarray, None if design is None else design.to_sparse())
+        abilities = None if design is None else design.to_sparse()
+        return Statistic(self.param_names, np.asarray, abilities, named=self.uncertainty.reported)
 
     def held_out_losses(self, path: Sequence[Self], held_out: Any) -> list[float]:
         """The held-out log loss of each fit of a path."""

@@ -10,10 +10,18 @@ from pairstat._typing import Floats
 from pairstat.data import labels
 from pairstat.formula.formula import Formula
 from pairstat.inference.abilities import Abilities
+from pairstat.inference.random_effects import MixedUncertainty
 from pairstat.inference.uncertainty import Uncertainty
 from pairstat.summary import Table
 
-_HOW_CHOSEN = {"aic": "by AIC", "bic": "by BIC", "cv": "by CV", "held-out": "by held-out data", "refit": "refitted"}
+_HOW_CHOSEN = {
+    "aic": "by AIC",
+    "bic": "by BIC",
+    "cv": "by CV",
+    "ml": "by marginal likelihood",
+    "held-out": "by held-out data",
+    "refit": "refitted",
+}
 
 
 class SummaryParts(NamedTuple):
@@ -54,6 +62,18 @@ def formula_tables(
     if formula.centred:
         notes.append("Free abilities sum to zero" + (", within each term." if len(formula.centred) > 1 else "."))
 
+    headings = {"se": "std err", "quasi_se": "quasi se", "lower": f"[{alpha / 2:g}", "upper": f"{1 - alpha / 2:g}]"}
+    if isinstance(uncertainty, MixedUncertainty):
+        components = uncertainty.variance_components(alpha).rename(columns=headings)
+        components["effects"] = [len(term.cells) for term in formula.random_terms]
+        tables.append(Table("Variance components", components, max_rows))
+        notes += [
+            f"In {term.name}, {code} is a number and so a slope; C({code}) would make it a grouping."
+            for term in formula.random_terms
+            for code in term.slopes
+            if code not in formula.sources.sided
+        ]
+
     if abilities is not None:
         table = abilities.table(None, "link", alpha, "wald")
         if formula.free is None:
@@ -66,7 +86,6 @@ def formula_tables(
                     "To compare two items, add their squared quasi se; over all contrasts, the standard error so "
                     f"found is off by {low:+.1%} to {high:+.1%}."
                 )
-        headings = {"se": "std err", "quasi_se": "quasi se", "lower": f"[{alpha / 2:g}", "upper": f"{1 - alpha / 2:g}]"}
         table = beside(table.rename(columns=headings), formula.items, record)
         tables.append(Table("Abilities, best first", abilities.setting.marked(table), max_rows))
         notes += abilities.setting.notes()

@@ -66,6 +66,9 @@ class LowRankProblem(Problem):
     def n_items(self) -> int:
         return self.linear.n_items
 
+    def linear_part(self) -> Problem:
+        return self.linear
+
     @cached_property
     def likelihood(self) -> MatchupLikelihood:
         rows = self.linear.likelihood

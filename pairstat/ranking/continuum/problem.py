@@ -91,10 +91,14 @@ class ThetaProblem(Problem):
     def likelihood(self) -> ThetaLikelihood:
         return self.linear.likelihood.in_theta
 
+    def linear_part(self) -> Problem:
+        # A sampled normaliser gives no marginal likelihood.
+        return self if self.linear.likelihood.normalizer.name == "cd" else self.linear
+
     def reweighted(self, weights: Floats) -> Self:
         return replace(self, linear=self.linear.reweighted(weights))
 
-    def resampled(self, weights: Floats, number: int) -> Self:
+    def resampled(self, weights: Floats, number: int, rng: np.random.Generator) -> Self:
         return replace(self, linear=self.linear.reweighted(weights), seed=self.seed + number + 1)
 
     def collapsed(self) -> Self:

@@ -1,0 +1,1 @@
+"""Random terms: the marginal likelihood, its approximations, and the search for the standard deviations."""

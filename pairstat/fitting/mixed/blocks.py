@@ -1,0 +1,108 @@
+"""Small blocks of random effects that hold their strongest correlations, and block-diagonal matrices over them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from pairstat._arrays import offsets_of, ranges
+from pairstat._typing import Bools, Floats, Ints
+from pairstat.data.graph import components
+from pairstat.fitting.mixed.effects import Effects
+from pairstat.formula.design import Design
+
+# A block costs the cube of its size. This many effects cost about a millisecond.
+_LARGEST_BLOCK = 200
+
+
+def _small_groups(design: Design, is_linking: Bools) -> Ints:
+    """Groups of the marked effects that share rows, directly or not; -1 for the unmarked and for large groups."""
+    is_entry = (design.values != 0) & is_linking[design.columns]
+    # Each row links all its marked effects to the first of them.
+    first = np.take_along_axis(design.columns, is_entry.argmax(axis=1)[:, None], axis=1)
+    group = components(design.size, np.broadcast_to(first, is_entry.shape)[is_entry], design.columns[is_entry], "weak")
+    return np.where(is_linking & (np.bincount(group)[group] <= _LARGEST_BLOCK), group, -1)
+
+
+def _partition(design: Design, effects: Effects) -> Ints:
+    """Each effect's block.
+
+    Effects that are nested in one judge or one pair form a block, which is then exact. Effects that are crossed are
+    grouped by item, since ``random(item)`` and ``random(item):surface`` compete to explain the same games.
+    """
+    is_nested = np.zeros(design.size, dtype=bool)
+    for at in range(len(effects.components)):
+        is_nested |= _small_groups(design, effects.component_of == at) >= 0
+    block = _small_groups(design, is_nested) if is_nested.any() else np.full(design.size, -1)
+
+    item = np.concatenate([component.item for component in effects.components])
+    by_item = (block < 0) & (item >= 0)
+    by_item[by_item] = np.bincount(item[by_item])[item[by_item]] <= _LARGEST_BLOCK
+    block = np.where(by_item, design.size + item, block)
+    alone = block < 0
+    block[alone] = block.max() + 1 + np.arange(alone.sum())
+    return block
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """A partition of the effects. A block-diagonal matrix is one flat array, with the smallest blocks first.
+
+    Attributes
+    ----------
+    block, place : array
+        Each effect's block, and its place within that.
+    row_start : array
+        Where each effect's row of its block starts in the flat array.
+    pattern : sparse array
+        The block-diagonal pattern, whose data are positions in the flat array.
+    """
+
+    block: Ints
+    place: Ints
+    row_start: Ints
+    sizes: Ints
+    pattern: sparse.csr_array
+
+    @classmethod
+    def of(cls, design: Design, effects: Effects) -> "Blocks":
+        """``design`` has the random effects alone."""
+        _, block, sizes = np.unique(_partition(design, effects), return_inverse=True, return_counts=True)
+        by_size = np.argsort(sizes, kind="stable")
+        block = np.argsort(by_size)[block]
+        sizes = sizes[by_size]
+        members = np.argsort(block, kind="stable")
+        first_member = offsets_of(sizes)[block]
+        place = np.argsort(members) - first_member
+        row_start = offsets_of(sizes**2)[block] + place * sizes[block]
+        lengths = sizes[block]
+        entries = ranges(row_start, lengths), members[ranges(first_member, lengths)], offsets_of(lengths)
+        return cls(block, place, row_start, sizes, sparse.csr_array(entries, shape=(design.size, design.size)))
+
+    def split(self, matrix: sparse.csr_array) -> tuple[Floats, sparse.csr_array]:
+        """A matrix's diagonal blocks, flat; and the rest of it."""
+        rows = np.repeat(np.arange(len(self.block)), np.diff(matrix.indptr))
+        is_inside = self.block.take(rows) == self.block.take(matrix.indices)
+        inside = np.flatnonzero(is_inside)
+        flat = np.zeros(self.pattern.nnz)
+        flat[self.row_start[rows[inside]] + self.place[matrix.indices[inside]]] = matrix.data[inside]
+        rest = sparse.csr_array((matrix.data * ~is_inside, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
+        rest.eliminate_zeros()
+        return flat, rest
+
+    @property
+    def diagonal(self) -> Ints:
+        """Where each effect's diagonal entry is in the flat array."""
+        return self.row_start + self.place
+
+    def stacks(self, flat: Floats) -> list[Floats]:
+        """The blocks of each size, as one array of square matrices."""
+        sizes, counts = np.unique(self.sizes, return_counts=True)
+        parts = np.split(flat, np.cumsum(counts * sizes**2)[:-1])
+        return [part.reshape(-1, size, size) for part, size in zip(parts, sizes, strict=True)]
+
+    def matrix(self, stacks: list[Floats]) -> sparse.csr_array:
+        """The inverse of `stacks`, as a sparse matrix."""
+        flat = np.concatenate([stack.ravel() for stack in stacks])
+        pattern = self.pattern
+        return sparse.csr_array((flat.take(pattern.data), pattern.indices, pattern.indptr), shape=pattern.shape)

@@ -1,0 +1,197 @@
+"""Expectation propagation (Minka, 2001), for a likelihood in which each observation has one entry of η.
+
+Each observation is replaced by a normal term in its η, a site. A site is right when the posterior has the same mean
+and variance of that η with the site as with the true likelihood in its place. So each observation is judged over the
+whole range of its η, and not by its curvature at one point as under Laplace's approximation.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pairstat._progress import tick
+from pairstat._solvers.anderson import Anderson
+from pairstat._solvers.factor import Factor
+from pairstat._solvers.quadrature import normal_rules
+from pairstat._typing import Floats, Ints
+from pairstat.fitting.linear import LinearProblem
+from pairstat.fitting.mixed.effects import Effects
+from pairstat.fitting.mixed.marginal import Gaussian, Marginal
+from pairstat.fitting.mixed.posterior import Posterior
+from pairstat.likelihoods.base import Likelihood, Pointwise
+from pairstat.likelihoods.information import RowInformation
+
+# A site is exp(ν η + ω t - ½ (τ η² + 2 μ η t + κ t²)), where t is the likelihood's own parameter if it has one.
+# These are the rows of the array of sites.
+TAU, NU, MU, KAPPA, OMEGA = range(5)
+
+_MAX_SWEEPS = 200
+_SOLVE_TOLERANCE = 1e-4
+# One observation cannot hold all the information on its η, but an estimate of the variance may say that it does.
+_MAX_LEVERAGE = 0.98
+# A likelihood that is not log-concave may ask for a negative precision. The site then keeps this share of the cavity's.
+_LEAST_PRECISION = 1e-9
+# The true likelihood narrows the cavity's variance by a factor that quadrature is not trusted to find below this.
+_LEAST_NARROWING = 1e-4
+
+
+class _Tilted(NamedTuple):
+    """For each observation: log ∫ likelihood × cavity, and its derivatives in the cavity's mean and in t."""
+
+    log_z: Floats
+    score: Floats
+    information: Floats
+    own_score: Floats
+    mixed: Floats
+    own_information: Floats
+
+
+class ExpectationPropagation(Marginal):
+    """β is where the gradient of the marginal likelihood vanishes, which is where the sites put its mean."""
+
+    name = "expectation propagation"
+    exact_effects = 1_000
+
+    def __init__(
+        self, linear: LinearProblem[Likelihood], effects: Effects, start: Gaussian, offset: Floats | float = 0.0
+    ) -> None:
+        self._cells = np.flatnonzero(linear.weights > 0)
+        entries = linear.likelihood.entry_of_cell()
+        assert entries is not None
+        rows = entries[self._cells]
+        super().__init__(
+            linear, effects, linear.design[rows], start, offset[rows] if isinstance(offset, np.ndarray) else offset
+        )
+        # A cell of weight 3 is three observations that share a site. A lighter one is a power of one observation.
+        self._copies = np.maximum(linear.weights[self._cells], 1)
+        self._power = linear.weights[self._cells] / self._copies
+        self._has_own = bool(linear.likelihood.own_names)
+        self._data_term = np.nan
+        self._posterior: Posterior | None = None
+        if start.sites is None:
+            self.gaussian = Gaussian(start.log_sd, start.x, self._matched(start, np.zeros(len(rows))))
+
+    def arguments(self) -> Floats:
+        return self.gaussian.log_sd
+
+    def information(self) -> RowInformation:
+        sites = self._sites * self._copies
+        if not self._has_own:
+            return RowInformation(sites[TAU])
+        return RowInformation(sites[TAU], sites[MU][None], np.array([[sites[KAPPA].sum()]]))
+
+    def data_term(self) -> float:
+        if np.isnan(self._data_term):
+            self._matched(self.gaussian, self.posterior().variances(self.random_design))
+        return self._data_term
+
+    def inverse_curvature(self) -> Floats:
+        return self.inverse_curvature_at(self._posterior or self.posterior())
+
+    def gradient(self, arguments: Floats, tolerance: float) -> Floats:
+        """Update all the sites at once, until none would move its η by ``tolerance`` standard deviations."""
+        self.gaussian = Gaussian(arguments, self.gaussian.x, self._sites)
+        accelerator = Anderson()
+        for _ in range(_MAX_SWEEPS):
+            tick()
+            self._move_to_mean()
+            self._posterior = self.posterior()
+            variances = self._posterior.variances(self.random_design)
+            change = self._matched(self.gaussian, variances) - self._sites
+
+            # What the change would do to the mean and the variance of η, in standard units.
+            eta, own = self.predictor(self.gaussian.x)
+            in_score = self._site_scores(change, eta, own)
+            effect = self._copies * np.array([change[TAU] * variances, in_score * np.sqrt(variances)])
+            self.converged = bool(np.abs(effect).max() <= tolerance)
+            if self.converged:
+                break
+            sites = accelerator.next(self._sites, change, effect)
+            if (sites[TAU] < 0).any():
+                sites = np.where(sites[TAU] < 0, self._sites + change, sites)
+            self.gaussian = Gaussian(arguments, self.gaussian.x, sites)
+        # At a fixed point the sites' own change with σ has no effect on the marginal likelihood.
+        assert self._posterior is not None
+        return self.gaussian_gradient(self._posterior)
+
+    @property
+    def _sites(self) -> Floats:
+        assert self.gaussian.sites is not None
+        return self.gaussian.sites
+
+    def _site_scores(self, sites: Floats, eta: Floats, own: Floats) -> Floats:
+        """The derivative of each log site in η."""
+        return np.asarray(sites[NU] - sites[TAU] * eta - (sites[MU] * own[0] if self._has_own else 0))
+
+    def _move_to_mean(self) -> None:
+        """The sites are quadratic, so one Newton step reaches their maximum."""
+        x = self.gaussian.x
+        sites = self._sites
+        eta, own = self.predictor(x)
+        score = self.design.transpose_times(self._copies * self._site_scores(sites, eta, own))
+        if self._has_own:
+            score = np.append(score, self._copies @ (sites[OMEGA] - sites[MU] * eta - sites[KAPPA] * own[0]))
+        precision = self.precision
+        factor = Factor(self.information().pulled_back(self.design), precision, self.linear.space)
+        step = factor.solve(score - precision * x, _SOLVE_TOLERANCE)
+        # The likelihood's own parameter must stay in its range.
+        while self._has_own and not np.isfinite(self._pointwise(slice(1), eta[None, :1], own + step[-1]).loglike).all():
+            step /= 2
+        self.gaussian = Gaussian(self.gaussian.log_sd, x + step, sites)
+
+    def _pointwise(self, at: Ints | slice, eta: Floats, own: Floats) -> Pointwise:
+        return self.linear.likelihood.pointwise(self._cells[at], self._power[at], eta, own)
+
+    def _matched(self, gaussian: Gaussian, variances: Floats) -> Floats:
+        """The sites that match the moments, given the mean and those variances of each η."""
+        eta, own = self.predictor(gaussian.x)
+        precision = np.zeros(len(eta))
+        site_scores: Floats = np.zeros(len(eta))
+        if gaussian.sites is not None:
+            precision = gaussian.sites[TAU]
+            site_scores = self._site_scores(gaussian.sites, eta, own)
+        # The cavity is the posterior of η without this observation's site.
+        cavity = variances / (1 - np.minimum(precision * variances, _MAX_LEVERAGE))
+        tilted = self._tilted(eta, own, np.sqrt(cavity), site_scores)
+        by_site = tilted.log_z + (cavity * site_scores**2 + np.log1p(precision * cavity)) / 2
+        self._data_term = float(self._copies @ by_site)
+
+        # The tilted distribution has the variance cavity × narrowing, and its score at its own mean is tilted.score.
+        narrowing = np.maximum(1 - cavity * tilted.information, _LEAST_NARROWING)
+        mean = eta + cavity * (tilted.score - site_scores)
+        tau = np.maximum(tilted.information / narrowing, _LEAST_PRECISION / (1 + cavity))
+        nu = tilted.score + tau * mean
+        if not self._has_own:
+            return np.array([tau, nu])
+        mu = tilted.mixed / narrowing
+        kappa = tilted.own_information + cavity * tilted.mixed * mu
+        return np.array([tau, nu + mu * own[0], mu, kappa, tilted.own_score + mu * mean + kappa * own[0]])
+
+    def _tilted(self, eta: Floats, own: Floats, spread: Floats, site_scores: Floats) -> _Tilted:
+        """By quadrature around the posterior mean, which lies spread × site_score cavity SDs above the cavity's.
+
+        The derivatives of log Z are the mean of the scores, and the mean of the information less their covariance.
+        """
+        found = np.zeros((len(_Tilted._fields), len(eta)))
+        for at, nodes, weights in normal_rules(spread):
+            point = self._pointwise(at, eta[at] + np.outer(nodes, spread[at]), own)
+            shift = spread[at] * site_scores[at]
+            logs = point.loglike - np.outer(nodes, shift)
+            top = logs.max(axis=0)
+            mass = np.exp(logs - top)
+            mass *= weights[:, None]
+            total = mass.sum(axis=0)
+            mass /= total
+
+            def mean(values: Floats, mass: Floats = mass) -> Floats:
+                return np.asarray(np.einsum("ij,ij->j", mass, values))
+
+            score = mean(point.score)
+            deviation = point.score - score
+            found[:3, at] = top + np.log(total) - shift**2 / 2, score, mean(point.information - deviation**2)
+            if point.own is not None:
+                own_score = mean(point.own.score)
+                own_deviation = point.own.score - own_score
+                mixed = mean(point.own.mixed - deviation * own_deviation)
+                found[3:, at] = own_score, mixed, mean(point.own.information - own_deviation**2)
+        return _Tilted(*found)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from pairstat._typing import Floats, Ints, Penalty
 from pairstat.errors import NoFiniteEstimateError
 from pairstat.fitting.folds import held_out_losses
 from pairstat.fitting.mixed.problem import marginal_ridge
-from pairstat.fitting.penalties import MARGINAL_LIKELIHOOD, Penalties
+from pairstat.fitting.penalties import AFTER_EDGE, MARGINAL_LIKELIHOOD, Penalties
 from pairstat.fitting.problem import Fit, Problem
 
 # Criteria that differ by less than this share differ by rounding, and by less than the next by the solver's error.
@@ -50,6 +51,14 @@ class Trace:
             assert self.losses is not None
             return self.losses
         return [fit.criterion(rule) for fit in self.fits]
+
+
+class RidgeChoice(NamedTuple):
+    """A ridge, the rule that chose it if one did, and the path on which it lies if there is one."""
+
+    value: float
+    chosen_by: dict[str, str]
+    trace: Trace | None = None
 
 
 @dataclass(frozen=True)
@@ -116,12 +125,32 @@ class Tuner:
         trace = self.trace(name, grid[: len(losses)], others)
         return Trace(name, trace.fits, losses[: len(trace.fits)], trace.notes + notes)
 
-    def ridge(self, ridge: Penalty) -> float:
-        """In a model that has both penalties, a rule chooses the ridge first, with no departures from the abilities."""
+    def ridge(self, ridge: Penalty, lam: float | None = np.inf) -> RidgeChoice:
+        """A number, or a rule's choice. In a model with both penalties it is made first, with ``lam`` infinite.
+
+        A rule that ends on the edge of its grid has found no best value. The marginal likelihood then chooses.
+        """
         if not isinstance(ridge, str):
-            return ridge
+            return RidgeChoice(ridge, {})
         if ridge == MARGINAL_LIKELIHOOD:
-            with progress_bar("Choosing the ridge", None, self.progress):
-                return marginal_ridge(self.problem.linear_part())
-        trace = self.search("ridge", ridge, Penalties(lam=np.inf))
-        return trace.fits[best(trace.criterion(ridge))].estimate.penalties.ridge
+            return RidgeChoice(self._marginal_ridge(), {"ridge": ridge})
+        others = Penalties(lam=lam)
+        trace = self.search("ridge", ridge, others)
+        value = trace.fits[best(trace.criterion(ridge))].estimate.penalties.ridge
+        strongest, *_, weakest = self.problem.grid("ridge", others, None)
+        if weakest < value < strongest:
+            return RidgeChoice(value, {"ridge": ridge}, trace)
+        try:
+            return RidgeChoice(self._marginal_ridge(), {"ridge": AFTER_EDGE})
+        except ValueError as error:
+            if value == strongest:
+                # All abilities are then nearly equal, which claims nothing.
+                return RidgeChoice(value, {"ridge": ridge}, trace)
+            raise ValueError(
+                f"ridge={ridge!r} finds no best ridge: it keeps improving down to {weakest:g}, the weakest that is "
+                "tried. Give a number, such as ridge=1, which is a standard normal prior on the abilities."
+            ) from error
+
+    def _marginal_ridge(self) -> float:
+        with progress_bar("Choosing the ridge", None, self.progress):
+            return marginal_ridge(self.problem.linear_part())

@@ -11,6 +11,8 @@ from pairstat.errors import listing
 RULES = ("aic", "bic", "cv")
 # The ridge is a normal prior, so the marginal likelihood can choose it too.
 MARGINAL_LIKELIHOOD = "ml"
+# It also stands in for a rule that has ended on the edge of its grid.
+AFTER_EDGE = "ml after edge"
 
 _RIDGES_A_DECADE = 4
 

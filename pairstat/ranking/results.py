@@ -81,9 +81,8 @@ class RankingResults(Results[ModelT]):
             return True
         own = restricted.own_abilities
         assert own.design is not None
-        fixed = restricted.fitted.estimate.params * (
-            np.arange(own.design.size) < restricted.model.frame.formula.n_fixed
-        )
+        fixed = restricted.fitted.estimate.params.copy()
+        fixed[restricted.model.frame.formula.n_fixed :] = 0
         abilities = (own.design @ fixed)[labels.look_up(self.model.items, restricted.model.items)]
         design = conditioned(frame.formula, frame.design)[0]
         design = design.restricted(np.arange(design.size) < frame.formula.n_fixed).widened(np.ones((len(abilities), 1)))

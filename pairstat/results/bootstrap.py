@@ -156,7 +156,7 @@ class BootstrapResults:
         """The leading rows of `_abilities_at` on a scale. Under a tie model each has its own ``tie``."""
         outcomes = self._board.outcomes
         reference = reference_of(ref, self._board.items)
-        ties = np.zeros(len(abilities))
+        ties: Floats = np.zeros(len(abilities))
         if outcomes.models_ties:
             ties = self._values[: len(abilities), -1]
         scales = (scale_named(scale, outcomes, tie, reference) for tie in ties)

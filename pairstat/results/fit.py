@@ -11,7 +11,7 @@ from pairstat._progress import progress_bar
 from pairstat._threads import serial_blas
 from pairstat._typing import Penalty
 from pairstat.errors import check_count
-from pairstat.fitting.penalties import RULES, Penalties, check_number, check_penalty
+from pairstat.fitting.penalties import Penalties, check_number, check_penalty
 from pairstat.fitting.problem import Fit
 from pairstat.results.call import FitCall
 from pairstat.results.path import RegularizationPath
@@ -27,14 +27,14 @@ def fit(results_type: type[ResultsT], call: FitCall, ridge: Penalty = 0.0, lam: 
         raise ValueError("A ridge cannot stand beside random terms. For shrunken abilities, write random(item).")
     tuner = call.tuner
     with serial_blas():
-        if lam is None and ridge in RULES:
-            assert isinstance(ridge, str)
-            return RegularizationPath(results_type, call, tuner.search("ridge", ridge, Penalties()), {}).select(ridge)
-        chosen_by = _chosen_by(ridge)
+        value, chosen_by, trace = tuner.ridge(ridge, None if lam is None else np.inf)
+        if lam is None and trace is not None:
+            return RegularizationPath(results_type, call, trace, {}).select(chosen_by["ridge"])
         if isinstance(lam, str):
-            trace = tuner.search("lam", lam, Penalties(tuner.ridge(ridge)))
-            return RegularizationPath(results_type, call, trace, chosen_by).select(lam)
-        return fit_at(results_type, call, Penalties(tuner.ridge(ridge), lam), chosen_by)
+            return RegularizationPath(results_type, call, tuner.search("lam", lam, Penalties(value)), chosen_by).select(
+                lam
+            )
+        return fit_at(results_type, call, Penalties(value, lam), chosen_by)
 
 
 def fit_at(results_type: type[ResultsT], call: FitCall, penalties: Penalties, chosen_by: Mapping[str, str]) -> ResultsT:
@@ -62,15 +62,12 @@ def fit_path(
         raise ValueError("lams must be a sequence of at least one number.")
     tuner = call.tuner
     with serial_blas():
-        others = Penalties(tuner.ridge(ridge))
+        choice = tuner.ridge(ridge)
+        others = Penalties(choice.value)
         if lams is None:
             grid = tuner.problem.grid(name, others, n_lams)
         else:
             grid = np.unique([check_number("Each of lams", value) for value in np.asarray(lams, dtype=object)])[::-1]
-        path = RegularizationPath(results_type, call, tuner.trace(name, grid, others), _chosen_by(ridge))
+        path = RegularizationPath(results_type, call, tuner.trace(name, grid, others), choice.chosen_by)
     path.warn_unless_converged()
     return path
-
-
-def _chosen_by(ridge: Penalty) -> dict[str, str]:
-    return {"ridge": ridge} if isinstance(ridge, str) else {}

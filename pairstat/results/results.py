@@ -12,6 +12,7 @@ from pairstat._progress import progress_bar
 from pairstat._typing import Floats, Label, Labels, PerRow, Seed, Table
 from pairstat.errors import ConvergenceWarning, check_count, check_level, warn
 from pairstat.fitting.mixed.problem import MixedProblem
+from pairstat.fitting.penalties import AFTER_EDGE
 from pairstat.fitting.problem import Fit
 from pairstat.formula.contexts import At, Contexts, Setting, ability_rows, read_setting
 from pairstat.formula.design import Design
@@ -140,6 +141,8 @@ class Results(ABC, Generic[ModelT]):
         notes = [] if text is None else [f"Formula: {text}"]
         notes += [*parts.notes, *self.fitted.estimate.notes]
         notes += model.data.removal_notes()
+        if self.chosen_by.get("ridge") == AFTER_EDGE:
+            notes.append("The rule for the ridge ended on the edge of its grid, so the marginal likelihood chose it.")
         if self.path is not None:
             notes += self.path.notes
         if not self.converged:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pairstat._typing import Floats
 from pairstat.data import labels
+from pairstat.fitting.penalties import AFTER_EDGE, MARGINAL_LIKELIHOOD
 from pairstat.formula.formula import Formula
 from pairstat.inference.abilities import Abilities
 from pairstat.inference.random_effects import MixedUncertainty
@@ -18,7 +19,8 @@ _HOW_CHOSEN = {
     "aic": "by AIC",
     "bic": "by BIC",
     "cv": "by CV",
-    "ml": "by marginal likelihood",
+    MARGINAL_LIKELIHOOD: "by marginal likelihood",
+    AFTER_EDGE: "by marginal likelihood",
     "held-out": "by held-out data",
     "refit": "refitted",
 }

@@ -197,7 +197,7 @@ def marginal_ridge(problem: Problem) -> float:
     size = problem.space.size
     effects = Effects([Component(f"random({ITEM})", free, None, 1.0, np.arange(problem.n_items))], size)
     space = Subspace.centring(size, [run for run in problem.formula.centred if run != free])
-    estimate = MixedProblem(replace(problem, space=space), effects).solve(Penalties(), rough=True)
+    estimate = MixedProblem(replace(problem, space=space), effects).solve(Penalties())
     return float(np.exp(-2 * estimate.gaussian.log_sd[0]))
 
 

@@ -158,7 +158,7 @@ def _check_triple(lam: object, ridge: Penalty) -> Triple:
 def _least_loss(call: FitCall, lam: Penalty, ridge: Penalty) -> float:
     """The cross-validated loss at ``lam``, or at the best of the default path if ``lam`` is a rule."""
     tuner = call.tuner
-    others = Penalties(tuner.ridge(ridge))
+    others = Penalties(tuner.ridge(ridge).value)
     grid = tuner.problem.grid("lam", others, None) if isinstance(lam, str) else np.array([lam])
     path = [others.at("lam", value) for value in grid]
     return min(tuner.cross_validate("lam", path, tuner.problem.patience("lam", "cv"))[0])

@@ -26,6 +26,8 @@ DIMENSIONS = 256
 LISTED_CYCLES = 10_000_000
 # Contests that weighted rankings may expand into, when each copy of a ranking has rows of its own.
 REPEATED_CONTESTS = 20_000_000
+# Items in one plot, each of which is named: a heat map of them is five feet wide.
+PLOTTED_ITEMS = 500
 # Fits on one path of penalties.
 FITS = 100_000
 # Items that a file's header may declare, since room is made for them before any ranking is read.

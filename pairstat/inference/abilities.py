@@ -13,7 +13,7 @@ from pairstat._caching import cached_property
 from pairstat._threads import serial_blas
 from pairstat._typing import Floats, Ints, Label, Labels
 from pairstat.data import labels
-from pairstat.errors import NoInferenceError, check_choice, check_count
+from pairstat.errors import NoInferenceError, check_choice
 from pairstat.formula.averaging import FactoredDesign
 from pairstat.formula.contexts import Setting
 from pairstat.formula.design import Design
@@ -83,11 +83,10 @@ class Abilities:
         at = labels.positions(table.items, self.items)
         return replace(self, items=table.items, values=self.values[at], design=self.design and self.design[at])
 
-    def best(self, items: Labels | None, top: int | None) -> Ints:
-        """The positions of the ``top`` best of some items, best first."""
+    def best_first(self, items: Labels | None) -> Ints:
+        """The positions of an ``items=`` option, in order of ability."""
         at = labels.chosen(items, self.items)
-        at = at[np.argsort(-self.values[at], kind="stable")]
-        return at if top is None else at[: check_count("top", top)]
+        return at[np.argsort(-self.values[at], kind="stable")]
 
     def table(self, ref: Label, scale: str, alpha: float, method: str | None) -> pd.DataFrame:
         """The table of `Results.abilities`."""

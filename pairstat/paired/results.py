@@ -126,11 +126,17 @@ class PairedResults(Results[ModelT]):
         """Twice the log-likelihood's shortfall from a model that fits each source row exactly."""
         return float(np.square(self.resid_deviance).sum())
 
-    def plot_matchups(self, ax: "Axes | None" = None, *, items: Labels | None = None) -> "Axes":
-        """Draw `win_matrix`, strongest item first."""
-        from pairstat.plotting import matrices
+    def plot_matchups(
+        self, ax: "Axes | None" = None, *, at: At | None = None, items: Labels | None = None, top: int | None = None
+    ) -> "Axes":
+        """Draw `win_matrix`, strongest item first. The options are those of `plot_abilities`."""
+        from pairstat.plotting import matrices, style
 
-        return matrices.plot_matchups(self.win_matrix(items), ax)
+        abilities = self.abilities_at(at)
+        chosen = abilities.best_first(items)
+        caption = style.Caption(len(chosen), abilities.setting.phrase())
+        chosen = chosen[: style.n_to_draw(len(chosen), items, top, ax)]
+        return matrices.plot_matchups(self.wins_among(abilities, np.sort(chosen)), caption, ax)
 
     # For the models' own results. None of these is in the manual.
 

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 
 from pairstat._typing import Floats
 from pairstat.plotting import style
@@ -13,20 +15,35 @@ _ARROW_RADIUS = 1.3
 _CAPTION_RADIUS = 1.47
 # Half the angle that an arrow spans, in radians.
 _ARROW_HALF_ANGLE = 0.25
-# From this many items, dots are smaller; and more labels than the second number would hide them.
+# By default so many items are drawn, since more names than that would hide the dots.
+USUAL_ITEMS = 30
+# The smallest figure has room for so many characters of names, with each dot counting as a few.
+_CHARACTERS_A_PAGE = 350
+_DOT_CHARACTERS = 4
+# From this many items, dots are smaller.
 _CROWDED = 40
-_MAX_LABELS = 60
-# In points: the labels' font, half the width of a character in it and of a dot, and a label's distance from its dot.
+# In points: the labels' font, half the height of a line of it, and half the width of a dot.
 _FONT_SIZE = 8
-_HALF_CHARACTER = 2.4
-_HALF_DOT = 2.0
-_VERTICAL_OFFSET = 11
-_HORIZONTAL_GAP = 7
+_HALF_LINE = 5.0
+_HALF_DOT = 4.5
+# Small type is drawn a little wider than its outlines measure.
+_WIDTH_SLACK = 1.04
+# A label is tried at these gaps from its dot, in points, and in these directions: above, below, right, left, and then
+# the others. Unless it is in one of the first four places, a line joins it to its dot.
+_GAPS = np.array([1.0, 8, 16, 26, 38, 52, 70, 90, 115, 145, 180])
+_ANGLES = np.radians([90, 270, 0, 180, 45, 135, 225, 315, 20, 70, 110, 160, 200, 250, 290, 340])
+_ADJACENT_PLACES = 4
+_LEADER = {"arrowstyle": "-", "color": style.GREY, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
 
 
-def plot_embedding(points: pd.DataFrame, abilities: Floats, plane: int, ax: Axes | None) -> Axes:
+def plot_embedding(
+    points: pd.DataFrame, abilities: Floats, plane: int, caption: style.Caption, ax: Axes | None
+) -> Axes:
     """The items as points, in which the log-odds that a gains over b are a[0] b[1] - a[1] b[0]."""
-    ax = style.axes(ax, width=7, height=6.2)
+    # The page's area grows with the names that it must hold.
+    characters = sum(len(name) + _DOT_CHARACTERS for name in style.names(points.index))
+    growth = np.sqrt(max(characters / _CHARACTERS_A_PAGE, 1))
+    ax = style.axes(ax, width=7 * growth, height=6.2 * growth)
     x, y = points.to_numpy().T
     radius = float(np.hypot(x, y).max())
     limit = _LIMIT * radius if radius > 0 else _LIMIT
@@ -37,17 +54,18 @@ def plot_embedding(points: pd.DataFrame, abilities: Floats, plane: int, ax: Axes
 
     dot_area = 55 if len(points) < _CROWDED else 18
     dots = ax.scatter(x, y, c=abilities, cmap="viridis", s=dot_area, edgecolors="k", linewidths=0.3)
-    ax.figure.colorbar(dots, ax=ax, label="Overall strength", shrink=0.75)
+    ax.figure.colorbar(dots, ax=ax, shrink=0.75).set_label(caption.label("Overall strength"), **style.PLAIN_TEXT)
+    top = caption.top(len(points))
     if radius == 0:
-        ax.set_title("The fit has no cyclic part", size=10)
-        return ax
-
-    _draw_arrows(ax, radius)
-    ax.set_title(
-        "Each item counters those up to half a turn anticlockwise from it:\n"
-        "most at a quarter turn, and more the farther both are from the centre",
-        size=10,
-    )
+        style.set_title(ax, top, "The fit has no cyclic part")
+    else:
+        _draw_arrows(ax, radius)
+        style.set_title(
+            ax,
+            top,
+            "Each item counters those up to half a turn anticlockwise from it:",
+            "most at a quarter turn, and more the farther both are from the centre",
+        )
     _label_points(ax, points, limit)
     return ax
 
@@ -69,39 +87,56 @@ def _draw_arrows(ax: Axes, radius: float) -> None:
         ax.text(x, y, "counters", color=colour, ha="center", va="center", size=_FONT_SIZE)
 
 
+def _half_size(text: str) -> Floats:
+    """Of a label's box, in points."""
+    width, _, _ = text_to_path.get_text_width_height_descent(text, FontProperties(size=_FONT_SIZE), ismath=False)
+    return np.array([_WIDTH_SLACK * width / 2 + 1, _HALF_LINE])
+
+
 def _label_points(ax: Axes, points: pd.DataFrame, limit: float) -> None:
-    """The outermost items first, leaving out any label that would cover a dot or another label."""
+    """Name every item, the innermost first, since the outer ones have more room to give way."""
     coordinates = points.to_numpy()
-    on_page = coordinates * style.POINTS_AN_INCH * min(style.inches(ax)) / (2 * limit)
-    # One row for each box that is taken: its centre and its half-width, in points.
-    taken = np.column_stack([on_page, np.full(len(points), _HALF_DOT)])
-    outermost_first = np.argsort(-np.hypot(*coordinates.T), kind="stable")
-    for item in outermost_first[:_MAX_LABELS]:
-        text = style.short(points.index[item])
-        half_width = _HALF_CHARACTER * len(text)
-        offset = _free_offset(on_page[item], half_width, taken)
-        if offset is None:
-            continue
-        taken = np.vstack([taken, [*(on_page[item] + offset), half_width]])
+    half_side = style.POINTS_AN_INCH * min(style.inches(ax)) / 2
+    on_page = coordinates * half_side / limit
+    # The boxes that are taken, by their centres and half-sizes in points: the dots, and the arrows' captions.
+    centres = list(on_page)
+    half_sizes = [np.full(2, _HALF_DOT) for _ in on_page]
+    for text in ax.texts:
+        if text.get_text():
+            centres.append(np.array(text.get_position()) * half_side / limit)
+            half_sizes.append(_half_size(text.get_text()))
+    names = style.names(points.index)
+    for item in np.argsort(np.hypot(*coordinates.T), kind="stable"):
+        half_size = _half_size(names[item])
+        offsets = _offsets(half_size)
+        place = _best_place(on_page[item] + offsets, half_size, np.array(centres), np.array(half_sizes), half_side)
+        centres.append(on_page[item] + offsets[place])
+        half_sizes.append(half_size)
+        # The point of the label's box that is nearest to the dot, from (0, 0) to (1, 1).
+        nearest_point = np.clip(0.5 - offsets[place] / (2 * half_size), 0, 1)
         ax.annotate(
-            text,
+            names[item],
             coordinates[item],
-            offset,
+            offsets[place],
             textcoords="offset points",
             size=_FONT_SIZE,
             ha="center",
             va="center",
+            arrowprops=None if place < _ADJACENT_PLACES else {**_LEADER, "relpos": tuple(nearest_point)},
             **style.PLAIN_TEXT,
-        )
+        ).set_in_layout(False)
 
 
-def _free_offset(dot: Floats, half_width: float, taken: Floats) -> tuple[float, float] | None:
-    """The first place for a label that overlaps no box: above its dot, below, to the right or to the left."""
-    taken_x, taken_y, taken_half_widths = taken.T
-    beside = half_width + _HORIZONTAL_GAP
-    for offset in ((0, _VERTICAL_OFFSET), (0, -_VERTICAL_OFFSET), (beside, 0), (-beside, 0)):
-        x, y = dot + offset
-        overlaps = (np.abs(taken_x - x) < taken_half_widths + half_width) & (np.abs(taken_y - y) < _FONT_SIZE)
-        if not overlaps.any():
-            return offset
-    return None
+def _offsets(half_size: Floats) -> Floats:
+    """The places for a label's centre around its dot, nearest first."""
+    directions = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+    # In each direction, the label's box and the dot's just touch at this offset.
+    touching = directions / np.abs(directions).max(axis=1, keepdims=True) * (half_size + _HALF_DOT)
+    return np.asarray(touching + _GAPS[:, None, None] * directions).reshape(-1, 2)
+
+
+def _best_place(places: Floats, half_size: Floats, centres: Floats, half_sizes: Floats, half_side: float) -> int:
+    """The first place at which a label covers the least area of the boxes, and of what lies outside the axes."""
+    overlaps = np.clip(half_size + half_sizes - np.abs(places[:, None] - centres), 0, 2 * half_size)
+    outside = np.maximum(np.abs(places) + half_size - half_side, 0)
+    return int(np.argmin(overlaps.prod(axis=2).sum(axis=1) + outside @ (2 * half_size[::-1])))

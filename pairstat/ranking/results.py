@@ -12,6 +12,7 @@ from pairstat.data import labels
 from pairstat.data.rankings import Rankings
 from pairstat.fitting.conditioning import conditioned
 from pairstat.fitting.problem import Problem
+from pairstat.formula.contexts import At, read_setting
 from pairstat.inference.nesting import spans
 from pairstat.ranking.model import RankingModel
 from pairstat.ranking.ordering_distribution import OrderingDistribution
@@ -56,11 +57,19 @@ class RankingResults(Results[ModelT]):
             scores["tv"] = (np.abs(share - np.exp(logs)).sum() + 1 - np.exp(logs).sum()) / 2
         return pd.Series(scores)
 
-    def plot_rank_probabilities(self, ax: "Axes | None" = None, *, items: Labels | None = None) -> "Axes":
-        """Draw `rank_probabilities`, best item first."""
-        from pairstat.plotting import matrices
+    def plot_rank_probabilities(
+        self, ax: "Axes | None" = None, *, at: At | None = None, items: Labels | None = None, top: int | None = None
+    ) -> "Axes":
+        """Draw `rank_probabilities` in a field of ``items``, best item first.
 
-        return matrices.plot_rank_probabilities(self.rank_probabilities(items), ax)
+        The options are those of `plot_abilities`. ``top`` picks the rows, and leaves the field as it is.
+        """
+        from pairstat.plotting import matrices, style
+
+        # A ranking model has no contexts, so this only refuses any that are named.
+        read_setting(self.contexts, at)
+        ranks = self.rank_probabilities(items)
+        return matrices.plot_rank_probabilities(ranks, style.n_to_draw(len(ranks), items, top, ax), ax)
 
     # For the models' own results. None of these is in the manual.
 

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from pairstat import limits
-from pairstat._typing import Floats
+from pairstat._typing import Floats, Labels
 from pairstat.data.rankings import Rankings
+from pairstat.formula.contexts import At
 from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION
 from pairstat.ranking.continuum.problem import ThetaProblem
 from pairstat.ranking.distribution import RankingDistribution
@@ -39,12 +40,17 @@ class ThetaResults(RankingResults[ModelT]):
         """The Monte Carlo standard error of ``llf``; 0 when it is exact."""
         return float(self.fitted.estimate.llf_se)
 
-    def plot_gamma(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw `gamma`, strongest item first."""
-        from pairstat.plotting import matrices
+    def plot_gamma(
+        self, ax: "Axes | None" = None, *, at: At | None = None, items: Labels | None = None, top: int | None = None
+    ) -> "Axes":
+        """Draw `gamma`, strongest item first. The options are those of `plot_abilities`."""
+        from pairstat.plotting import matrices, style
 
-        order = np.argsort(-self.own_abilities.values, kind="stable")
-        return matrices.plot_gamma(self.gamma.iloc[order, order], ax)
+        abilities = self.abilities_at(at)
+        chosen = abilities.best_first(items)
+        caption = style.Caption(len(chosen), abilities.setting.phrase())
+        chosen = chosen[: style.n_to_draw(len(chosen), items, top, ax)]
+        return matrices.plot_gamma(self.gamma.iloc[chosen, chosen], caption, ax)
 
     # For the models' own results. None of these is in the manual.
 

@@ -10,6 +10,7 @@ import pandas as pd
 from pairstat._caching import cached_property, without_caches
 from pairstat._progress import progress_bar
 from pairstat._typing import Floats, Label, Labels, PerRow, Seed, Table
+from pairstat.data import labels
 from pairstat.errors import ConvergenceWarning, check_count, check_level, warn
 from pairstat.fitting.mixed.problem import MixedProblem
 from pairstat.fitting.penalties import AFTER_EDGE
@@ -340,11 +341,38 @@ class Results(ABC, Generic[ModelT]):
         """
         return self.abilities_at(at).rank_intervals(alpha, simultaneous, scale)
 
-    def plot_abilities(self, ax: "Axes | None" = None, *, scale: str = "link", alpha: float = 0.05) -> "Axes":
-        """Draw the abilities, with comparison intervals from quasi standard errors where inference holds."""
-        from pairstat.plotting import abilities
+    def plot_abilities(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        at: At | None = None,
+        items: Labels | None = None,
+        top: int | None = None,
+        scale: str = "link",
+        alpha: float = 0.05,
+    ) -> "Axes":
+        """Draw the abilities, with comparison intervals from quasi standard errors where inference holds.
 
-        return abilities.plot_abilities(self.abilities(scale=scale, alpha=alpha), scale, alpha, ax)
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+        at, scale, alpha
+            As in `abilities`.
+        items : iterable of labels, optional
+            Draw these alone.
+        top : int, optional
+            Draw so many of the best. Without ``items``, the default is 60, or as many as ``ax`` has room to name.
+        """
+        from pairstat.plotting import abilities as plots
+        from pairstat.plotting import style
+
+        abilities = self.abilities_at(at)
+        chosen = abilities.best_first(items)
+        caption = style.Caption(len(chosen), abilities.setting.phrase())
+        chosen = chosen[: style.n_to_draw(len(chosen), items, top, ax)]
+        table = abilities.table(None, scale, alpha, "wald")
+        drawn = table.iloc[labels.look_up(abilities.items[chosen], table.index)]
+        return plots.plot_abilities(drawn, scale, alpha, caption, ax)
 
     # For the models' own results. The defaults suit a linear problem, and none of these is in the manual.
 

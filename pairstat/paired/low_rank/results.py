@@ -9,11 +9,11 @@ from scipy import sparse, special
 
 from pairstat._arrays import sums
 from pairstat._caching import cached_property
-from pairstat._typing import Floats, Ints
+from pairstat._typing import Floats, Ints, Labels
 from pairstat.data import labels
 from pairstat.errors import check_count
 from pairstat.formula.averaging import FactoredDesign
-from pairstat.formula.contexts import Setting, ability_rows
+from pairstat.formula.contexts import At, Setting, ability_rows
 from pairstat.formula.design import Design
 from pairstat.formula.formula import Formula
 from pairstat.formula.sources import ItemTable
@@ -109,15 +109,31 @@ class LowRankResults(PairedResults[ModelT]):
         index = pd.MultiIndex(levels=[data.items, data.items], codes=[first, second], names=["first", "second"])
         return pd.DataFrame(columns, index=index)
 
-    def plot_embedding(self, ax: "Axes | None" = None, *, plane: int = 1) -> "Axes":
-        """Draw the items in one plane of the cyclic part, 1 being the largest."""
-        from pairstat.plotting import embedding
+    def plot_embedding(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        plane: int = 1,
+        at: At | None = None,
+        items: Labels | None = None,
+        top: int | None = None,
+    ) -> "Axes":
+        """Draw the items in one plane of the cyclic part, 1 being the largest.
+
+        The other options are those of `plot_abilities`, but that the default is the strongest 30.
+        """
+        from pairstat.plotting import embedding, style
 
         if check_count("plane", plane) > max(self.rank // 2, 1):
             raise ValueError(f"The cyclic part has {self.rank // 2} plane(s), so there is no plane {plane}.")
         # With no cyclic part, all the items are at the origin.
         points = np.pad(self.cyclic_part.embedding, ((0, 0), (0, 2)))[:, 2 * plane - 2 : 2 * plane]
-        return embedding.plot_embedding(pd.DataFrame(points, self.model.items), self.own_abilities.values, plane, ax)
+        abilities = self.abilities_at(at)
+        chosen = abilities.best_first(items)
+        caption = style.Caption(len(chosen), abilities.setting.phrase())
+        chosen = np.sort(chosen[: style.n_to_draw(len(chosen), items, top, ax, embedding.USUAL_ITEMS)])
+        drawn = pd.DataFrame(points[chosen], self.model.items[chosen])
+        return embedding.plot_embedding(drawn, abilities.values[chosen], plane, caption, ax)
 
     # For the models' own results. None of these is in the manual.
 

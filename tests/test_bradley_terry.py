@@ -118,7 +118,7 @@ def test_ridge_and_its_path():
         ridge, information = np.diag([fit.ridge] * 20 + [0]), -model.hessian(fit.params)
         assert_allclose(model.score(fit.params), ridge @ fit.params, atol=1e-7)
         assert fit.df_model == pytest.approx(np.trace(np.linalg.solve(information + ridge, information)))
-    assert model.fit(ridge="bic").ridge >= model.fit(ridge="aic").ridge
+    assert path.select("bic").ridge >= path.select("aic").ridge
     assert 1 < model.fit(ridge="cv").ridge < 30
     assert "(by CV)" in str(model.fit(ridge="cv").summary())
 

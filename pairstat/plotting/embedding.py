@@ -30,7 +30,7 @@ _HALF_DOT = 4.5
 _WIDTH_SLACK = 1.04
 # A label is tried at these gaps from its dot, in points, and in these directions: above, below, right, left, and then
 # the others. Unless it is in one of the first four places, a line joins it to its dot.
-_GAPS = np.array([1.0, 8, 16, 26, 38, 52, 70, 90, 115, 145, 180])
+_GAPS = np.array([1.0, 8, 16, 26, 36, 46, 58, 70, 85, 100, 120, 140, 165, 190, 220, 260, 300])
 _ANGLES = np.radians([90, 270, 0, 180, 45, 135, 225, 315, 20, 70, 110, 160, 200, 250, 290, 340])
 _ADJACENT_PLACES = 4
 _LEADER = {"arrowstyle": "-", "color": style.GREY, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}

@@ -110,30 +110,33 @@ class Abilities:
         at = chosen_for_square_table(items, self.items)
         # A difference is a lead over a reference, whichever item that is.
         chosen = self._scale(scale, reference=0)
-        table = contrasts.all_contrasts(self.items[at], self.values[at], self._covariance_at(at), alpha, adjust)
-        if scale == "link":
+        is_linear = not isinstance(chosen, EloWithTies | RelativeWorth)
+        unit = chosen.unit if is_linear else 1.0
+        covariance = unit**2 * self._covariance_at(at)
+        table = contrasts.all_contrasts(self.items[at], unit * self.values[at], covariance, alpha, adjust)
+        if is_linear:
             return self.setting.marked(table)
 
         assert isinstance(table.index, pd.MultiIndex)
         first, second = at[np.array(table.index.codes, dtype=np.intp)]
         leads = table["difference"].to_numpy()
         errors = table["se"].to_numpy()
+        # On the other scales, the intervals reach as many standard errors as they do on this one.
         critical = np.divide(table["upper"].to_numpy() - leads, errors, out=np.zeros_like(errors), where=errors > 0)
-        if scale == "worth":
+        if isinstance(chosen, EloWithTies):
+            differences = chosen.rated(leads)
+            derivatives = chosen.derivatives(leads)
+            with_tie = self._tie_covariance.with_abilities
+            errors = np.sqrt(self._allowing_for_tie(errors**2, with_tie[first] - with_tie[second], derivatives))
+            lower = chosen.rated(leads - critical * errors)
+            upper = chosen.rated(leads + critical * errors)
+            errors = derivatives.in_lead * errors
+        else:
             shares = Shares().ratings(self.values)
             differences = shares[first] - shares[second]
             errors = self._errors_of_differences_in_share(shares, first, second)
             lower = np.maximum(differences - critical * errors, -1)
             upper = np.minimum(differences + critical * errors, 1)
-        else:
-            differences = chosen.rated(leads)
-            derivatives = chosen.derivatives(leads)
-            if isinstance(chosen, EloWithTies):
-                with_tie = self._tie_covariance.with_abilities
-                errors = np.sqrt(self._allowing_for_tie(errors**2, with_tie[first] - with_tie[second], derivatives))
-            lower = chosen.rated(leads - critical * errors)
-            upper = chosen.rated(leads + critical * errors)
-            errors = derivatives.in_lead * errors
         return self.setting.marked(table.assign(difference=differences, se=errors, lower=lower, upper=upper))
 
     def rank_intervals(self, alpha: float, simultaneous: bool, scale: str) -> pd.DataFrame:

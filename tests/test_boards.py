@@ -256,6 +256,90 @@ def test_the_bootstrap_takes_contexts_scales_and_a_reference(at, by_hand):
     pd.testing.assert_series_equal(ranks["ability"], result.abilities(at=at, ref="c", scale="elo")["ability"])
 
 
+# Random terms
+
+# Player "a" never plays on grass.
+PATCHY = MATCHES[(MATCHES["surface"] != "Grass") | ((MATCHES["p"] != "a") & (MATCHES["q"] != "a"))].head(200)
+
+
+@pytest.mark.parametrize("surface", [None, "Clay", "Grass"])
+def test_random_abilities_have_the_posterior_of_their_combination(surface):
+    result = model_of("random(item, sd=1) + random(item, sd=0.5):surface", PATCHY).fit(approximation="laplace")
+    surfaces = ["Clay", "Grass", "Hard"]
+
+    def row(player, shares):
+        """Over all 6 + 18 effects, with the cell that never occurs."""
+        is_player = 1.0 * (PLAYERS.index == player)
+        return np.concatenate([is_player, np.kron(is_player, shares)])
+
+    on = 1.0 * (PATCHY["surface"].to_numpy()[:, None] == surfaces)
+    design = np.array([row(p, s) - row(q, s) for p, q, s in zip(PATCHY["p"], PATCHY["q"], on, strict=True)])
+    games = (PATCHY["won"] + PATCHY["lost"]).to_numpy()
+    precision = np.diag(np.repeat([1.0, 4.0], [6, 18]))
+    mode = np.zeros(24)
+    for _ in range(20):
+        mean = special.expit(design @ mode)
+        covariance = np.linalg.inv(design.T * (games * mean * (1 - mean)) @ design + precision)
+        mode += covariance @ (design.T @ (PATCHY["won"] - games * mean) - precision @ mode)
+
+    shares = games @ on / games.sum() if surface is None else 1.0 * (np.array(surfaces) == surface)
+    rows = pd.DataFrame([row(player, shares) for player in PLAYERS.index], index=PLAYERS.index)
+    if surface is None:
+        # In an average, the cell of "a" on grass is zero, and not a draw.
+        rows.loc["a", 7] = 0
+    at = {} if surface is None else {"surface": surface}
+    assert_allclose(result.leaderboard(at=at)["rating"][PLAYERS.index], rows @ mode, atol=1e-5)
+    for (first, second), found in result.contrasts(at=at).iterrows():
+        difference = rows.loc[first] - rows.loc[second]
+        assert found["se"] ** 2 == pytest.approx(difference @ covariance @ difference, rel=1e-4)
+    errors = result.abilities(at=at, ref="b")["se"]
+    difference = rows.loc["a"] - rows.loc["b"]
+    assert errors["a"] ** 2 == pytest.approx(difference @ covariance @ difference, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("terms", "at"),
+    [
+        ("random(item) + random(item):surface + home", {"surface": "Grass"}),
+        ("item + random(item, sd=0.5):C(judge)", {"judge": 11}),
+        ("item + random(item, sd=0.5):C(judge):surface", {"judge": 11}),
+        ("height + random(item) + random(item, sd=0.5):speed:surface", {"speed": 2}),
+        ("item + random(judge, sd=2):height", {"judge": 13}),
+        ("random(style, sd=1):surface:height:speed", {"surface": "Clay"}),
+        ("item + random(item, sd=0.2):I(height * speed):surface", {"speed": 1}),
+    ],
+)
+def test_random_terms_are_averaged_as_their_forecasts_are(terms, at):
+    result = model_of(terms, PATCHY).fit()
+    resampled = result.bootstrap(3)
+    for given in ({}, at):
+        leads = forecast_leads(result, given, PATCHY)
+        for table in (result.abilities(at=given, ref="a"), resampled.abilities(at=given, ref="a")):
+            assert_allclose(table["ability"][leads.index], leads, atol=1e-9)
+        board = result.leaderboard(at=given, scale="worth")
+        assert ((board["lower"] > 0) & (board["lower"] < board["rating"]) & (board["upper"] < 1)).all()
+    assert "averaged over" in " ".join(str(result.summary()).split())
+
+
+def test_an_unknown_level_of_a_random_term_is_refused():
+    result = model_of("item + random(judge, sd=1):height + random(item, sd=1):surface", PATCHY).fit()
+    with pytest.raises(ValueError, match="10, 11, 12, 13"):
+        result.leaderboard(at={"judge": 99})
+    with pytest.raises(ValueError, match="Did you mean 'Clay'"):
+        result.leaderboard(at={"surface": "clay"})
+
+
+def test_elo_points_under_ties_and_random_terms():
+    terms = "random(item) + random(item):surface"
+    result = model_of(terms, PATCHY, left="counts(won, lost, ties=drawn)", ties="davidson").fit()
+    at = {"surface": "Grass"}
+    table = result.abilities(at=at, ref="b", scale="elo")
+    leads = result.abilities(at=at, ref="b")["ability"]
+    assert_allclose(table["ability"], elo_points(leads, result.params["tie"], "davidson"))
+    assert table["se"].idxmax() == "a"
+    assert_allclose(result.bootstrap(3).abilities(at=at, ref="b", scale="elo")["ability"], table["ability"])
+
+
 # Scales
 
 

@@ -117,6 +117,39 @@ def quadratic_forms(const int32_t[:, ::1] columns, const double[:, ::1] values, 
     return result
 
 
+cdef inline Py_ssize_t _entry(const int64_t* starts, const int32_t* indices, int32_t row, int32_t column) noexcept nogil:
+    """Where that entry is in compressed rows with sorted indices, or -1: by a binary search without branches."""
+    cdef Py_ssize_t first = starts[row]
+    cdef Py_ssize_t count = starts[row + 1] - first
+    cdef Py_ssize_t half
+    while count > 1:
+        half = count >> 1
+        first += half * (indices[first + half] <= column)
+        count -= half
+    return first if count and indices[first] == column else -1
+
+
+def sparse_gram(
+    const int32_t[:, ::1] columns,
+    const double[:, ::1] values,
+    const double[::1] weights,
+    const int64_t[::1] starts,
+    const int32_t[::1] indices,
+):
+    """The entries of Xᵀ diag(weights) X that a pattern of compressed rows has."""
+    result = np.zeros(indices.shape[0])
+    cdef double[::1] out = result
+    cdef Py_ssize_t row, j, k, at
+    with nogil:
+        for row in range(columns.shape[0]):
+            for j in range(columns.shape[1]):
+                for k in range(columns.shape[1]):
+                    at = _entry(&starts[0], &indices[0], columns[row, j], columns[row, k])
+                    if at >= 0:
+                        out[at] += weights[row] * values[row, j] * values[row, k]
+    return result
+
+
 def sparse_quadratic_forms(
     const int32_t[:, ::1] columns,
     const double[:, ::1] values,
@@ -124,25 +157,18 @@ def sparse_quadratic_forms(
     const int32_t[::1] indices,
     const double[::1] entries,
 ):
-    """The diagonal of X M Xᵀ, for a symmetric M in compressed rows whose `indices` are sorted."""
+    """The diagonal of X M Xᵀ, for a symmetric M in compressed rows."""
     result = np.zeros(columns.shape[0])
     cdef double[::1] out = result
-    cdef Py_ssize_t row, j, k, first, count, half
-    cdef int32_t wanted
+    cdef Py_ssize_t row, j, k, at
     with nogil:
         for row in range(columns.shape[0]):
             for j in range(columns.shape[1]):
                 for k in range(j + 1):
-                    # A binary search without branches, for the last index that is not past the one wanted.
-                    wanted = columns[row, k]
-                    first = starts[columns[row, j]]
-                    count = starts[columns[row, j] + 1] - first
-                    while count > 1:
-                        half = count >> 1
-                        first += half * (indices[first + half] <= wanted)
-                        count -= half
-                    if count and indices[first] == wanted:
-                        out[row] += (1 + (k < j)) * values[row, j] * values[row, k] * entries[first]
+                    at = _entry(&starts[0], &indices[0], columns[row, j], columns[row, k])
+                    if at >= 0:
+                        # An entry below the diagonal stands for its mirror image too.
+                        out[row] += (2 if k < j else 1) * values[row, j] * values[row, k] * entries[at]
     return result
 
 

@@ -146,9 +146,12 @@ class Design:
     def sparse_quadratic_forms(self, matrix: sparse.csr_array) -> Floats:
         """The same for a symmetric sparse matrix."""
         matrix.sort_indices()
-        starts = matrix.indptr.astype(np.int64, copy=False)
-        indices = matrix.indices.astype(np.int32, copy=False)
-        return kernels.sparse_quadratic_forms(self.columns, self.values, starts, indices, matrix.data)
+        return kernels.sparse_quadratic_forms(self.columns, self.values, *_index_arrays(matrix), matrix.data)
+
+    def sparse_gram(self, weights: Floats, pattern: sparse.csr_array) -> sparse.csr_array:
+        """Xᵀ diag(weights) X, in a pattern with sorted indices that has room for all its entries."""
+        entries = kernels.sparse_gram(self.columns, self.values, weights, *_index_arrays(pattern))
+        return sparse.csr_array((entries, pattern.indices, pattern.indptr), pattern.shape)
 
     def paired_products(self, left: Floats, right: Floats) -> Floats:
         """The diagonal of X left rightᵀ Xᵀ."""
@@ -191,3 +194,8 @@ class Design:
             return kernel(self.columns[rows], self.values[rows], by_row[rows], last)
 
         return reduce(np.add, run_all(part, self._spans, self._work))
+
+
+def _index_arrays(matrix: sparse.csr_array) -> tuple[Ints, Ints]:
+    """Where its rows start, and its entries' columns, in the types that the kernels take."""
+    return matrix.indptr.astype(np.int64, copy=False), matrix.indices.astype(np.int32, copy=False)

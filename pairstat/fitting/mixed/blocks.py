@@ -50,6 +50,8 @@ class Blocks:
 
     Attributes
     ----------
+    term : array
+        Each effect's component.
     block, place : array
         Each effect's block, and its place within that.
     row_start : array
@@ -58,6 +60,7 @@ class Blocks:
         The block-diagonal pattern, whose data are positions in the flat array.
     """
 
+    term: Ints
     block: Ints
     place: Ints
     row_start: Ints
@@ -77,18 +80,14 @@ class Blocks:
         row_start = offsets_of(sizes**2)[block] + place * sizes[block]
         lengths = sizes[block]
         entries = ranges(row_start, lengths), members[ranges(first_member, lengths)], offsets_of(lengths)
-        return cls(block, place, row_start, sizes, sparse.csr_array(entries, shape=(design.size, design.size)))
-
-    def split(self, matrix: sparse.csr_array) -> tuple[Floats, sparse.csr_array]:
-        """A matrix's diagonal blocks, flat; and the rest of it."""
-        rows = np.repeat(np.arange(len(self.block)), np.diff(matrix.indptr))
-        is_inside = self.block.take(rows) == self.block.take(matrix.indices)
-        inside = np.flatnonzero(is_inside)
-        flat = np.zeros(self.pattern.nnz)
-        flat[self.row_start[rows[inside]] + self.place[matrix.indices[inside]]] = matrix.data[inside]
-        rest = sparse.csr_array((matrix.data * ~is_inside, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
-        rest.eliminate_zeros()
-        return flat, rest
+        return cls(
+            effects.component_of,
+            block,
+            place,
+            row_start,
+            sizes,
+            sparse.csr_array(entries, shape=(design.size, design.size)),
+        )
 
     @property
     def diagonal(self) -> Ints:
@@ -106,3 +105,44 @@ class Blocks:
         flat = np.concatenate([stack.ravel() for stack in stacks])
         pattern = self.pattern
         return sparse.csr_array((flat.take(pattern.data), pattern.indices, pattern.indptr), shape=pattern.shape)
+
+
+@dataclass(frozen=True)
+class SplitGram:
+    """Where the entries of ZᵀWZ lie, which is the same for every W: inside the diagonal blocks, or outside them.
+
+    Attributes
+    ----------
+    pattern : sparse array
+    inside, places : array
+        The entries of ``pattern`` that are inside the blocks, and their positions in the blocks' flat array.
+    """
+
+    design: Design
+    blocks: Blocks
+    pattern: sparse.csr_array
+    inside: Ints
+    places: Ints
+
+    @classmethod
+    def of(cls, design: Design, blocks: Blocks) -> "SplitGram":
+        # Entries of one sign cannot cancel, and so be left out.
+        loadings = abs(design.to_sparse())
+        pattern = sparse.csr_array(loadings.T @ loadings)
+        pattern.sort_indices()
+        rows = np.repeat(np.arange(design.size), np.diff(pattern.indptr))
+        inside = np.flatnonzero(blocks.block.take(rows) == blocks.block.take(pattern.indices))
+        places = blocks.row_start[rows[inside]] + blocks.place[pattern.indices[inside]]
+        return cls(design, blocks, pattern, inside, places)
+
+    @property
+    def is_block_diagonal(self) -> bool:
+        return len(self.inside) == self.pattern.nnz
+
+    def parts(self, weights: Floats) -> tuple[Floats, sparse.csr_array]:
+        """The diagonal blocks of Zᵀ diag(weights) Z, flat; and the rest of it."""
+        rest = self.design.sparse_gram(weights, self.pattern)
+        flat = np.zeros(self.blocks.pattern.nnz)
+        flat[self.places] = rest.data[self.inside]
+        rest.data[self.inside] = 0
+        return flat, rest

@@ -12,7 +12,7 @@ from pairstat._solvers.factor import Factor
 from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Floats
 from pairstat.fitting.linear import LinearProblem
-from pairstat.fitting.mixed.blocks import Blocks
+from pairstat.fitting.mixed.blocks import Blocks, SplitGram
 from pairstat.fitting.mixed.effects import Effects
 from pairstat.fitting.mixed.posterior import DensePosterior, Posterior, SparsePosterior
 from pairstat.formula.design import Design
@@ -21,6 +21,8 @@ from pairstat.likelihoods.information import Gram, Information, RowInformation
 
 # Up to this many effects, a dense inverse at every step is the fastest.
 FEW_EFFECTS = 500
+# A log-likelihood with a Monte Carlo error above this is computed again, exactly, if the effects are few enough.
+_LOGLIKE_ERROR = 0.05
 
 
 @dataclass(frozen=True)
@@ -90,8 +92,11 @@ class Marginal(ABC):
 
     def inverse_curvature_at(self, posterior: Posterior) -> Floats:
         """That guess for log σ: from the expected information, 2 tr((I - VQ)²), without what is off V's diagonal."""
-        shrunk = 1 - posterior.diagonal() * self.precision[self.effects.is_random]
-        return np.diag(1 / (1 + 2 * self.effects.totals(shrunk**2)))
+        return np.diag(1 / (1 + 2 * self.effects.totals((1 - self.prior_shares(posterior)) ** 2)))
+
+    def prior_shares(self, posterior: Posterior) -> Floats:
+        """The diagonal of VQ: how much of what is known of each effect comes from its prior."""
+        return posterior.diagonal * self.precision[self.effects.is_random]
 
     @property
     def precision(self) -> Floats:
@@ -106,13 +111,15 @@ class Marginal(ABC):
         """data term - ½ uᵀQu - ½ log det(ZᵀWZ + Q) + ½ log det Q; and its Monte Carlo standard error."""
         u = self.gaussian.x[self.effects.is_random]
         precision = self.precision[self.effects.is_random]
-        log_det, error = self.posterior(limits.DENSE_ITEMS).log_det()
+        log_det, error = self.posterior().log_det()
+        if error / 2 > _LOGLIKE_ERROR and len(u) <= limits.DENSE_ITEMS:
+            log_det, error = self.posterior(limits.DENSE_ITEMS).log_det()
         return self.data_term() - float(u @ (precision * u) + log_det - np.log(precision).sum()) / 2, error / 2
 
     def gaussian_gradient(self, posterior: Posterior) -> Floats:
         """The gradient in log σ with W held: E‖u‖² / σ², less the number of effects."""
         u = self.gaussian.x[self.effects.is_random]
-        squares = self.effects.totals(u**2 + posterior.diagonal())
+        squares = self.effects.totals(u**2 + posterior.diagonal)
         return squares * np.exp(-2 * self.gaussian.log_sd) - self.effects.counts
 
     def random_information(self, information: Information) -> Curvature:
@@ -124,26 +131,17 @@ class Marginal(ABC):
     def posterior(self, exact_effects: int | None = None, information: Information | None = None) -> Posterior:
         """V at the latest Gaussian. It is exact for nested effects, and for up to ``exact_effects`` crossed ones."""
         information = information or self.information()
-        curvature = self.random_information(information)
         precision = self.precision[self.effects.is_random]
         if len(precision) > FEW_EFFECTS and isinstance(information, RowInformation):
             is_small = len(precision) <= (exact_effects or self.exact_effects)
-            if not is_small or self._is_nested:
-                self._sparse = SparsePosterior(curvature.sparse(), precision, self._blocks, self._sparse)
+            if not is_small or self._pattern.is_block_diagonal:
+                self._sparse = SparsePosterior(self._pattern, information.weights, precision, self._sparse)
                 return self._sparse
-        return DensePosterior(curvature.dense(), precision)
+        return DensePosterior(self.random_information(information).dense(), precision)
 
     @cached_property
-    def _blocks(self) -> Blocks:
-        return Blocks.of(self.random_design, self.effects)
-
-    @cached_property
-    def _is_nested(self) -> bool:
-        """Whether each row's effects all lie in one block."""
-        block = self._blocks.block.take(self.random_design.columns)
-        is_entry = self.random_design.values != 0
-        highest = np.where(is_entry, block, -1).max(axis=1, keepdims=True)
-        return bool(((block == highest) | ~is_entry).all())
+    def _pattern(self) -> SplitGram:
+        return SplitGram.of(self.random_design, Blocks.of(self.random_design, self.effects))
 
     def mixed_information(self, information: Information | None = None) -> tuple[Floats, Floats]:
         """The columns of the information that belong to β: their rows in u, and their rows in β."""

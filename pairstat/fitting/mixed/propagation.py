@@ -26,7 +26,9 @@ from pairstat.likelihoods.information import RowInformation
 TAU, NU, MU, KAPPA, OMEGA = range(5)
 
 _MAX_SWEEPS = 200
-_SOLVE_TOLERANCE = 1e-4
+_SOLVE_TOLERANCE = 1e-3
+# The last change is applied, and what it leaves is several times smaller. So the worst site may move by this much more.
+_SITE_ALLOWANCE = 3
 # One observation cannot hold all the information on its η, but an estimate of the variance may say that it does.
 _MAX_LEVERAGE = 0.98
 # A likelihood that is not log-concave may ask for a negative precision. The site then keeps this share of the cavity's.
@@ -89,30 +91,37 @@ class ExpectationPropagation(Marginal):
         return self.inverse_curvature_at(self._posterior or self.posterior())
 
     def gradient(self, arguments: Floats, tolerance: float) -> Floats:
-        """Update all the sites at once, until none would move its η by ``tolerance`` standard deviations."""
+        """Update all the sites at once, until that moves neither an η nor log σ by ``tolerance`` standard errors."""
         self.gaussian = Gaussian(arguments, self.gaussian.x, self._sites)
+        self._move_to_mean()
         accelerator = Anderson()
         for _ in range(_MAX_SWEEPS):
             tick()
-            self._move_to_mean()
-            self._posterior = self.posterior()
-            variances = self._posterior.variances(self.random_design)
+            posterior = self._posterior = self.posterior()
+            variances = posterior.variances(self.random_design)
             change = self._matched(self.gaussian, variances) - self._sites
+            # At a fixed point the sites' own change with σ has no effect on the marginal likelihood.
+            before = self.gaussian_gradient(posterior)
 
-            # What the change would do to the mean and the variance of η, in standard units.
-            eta, own = self.predictor(self.gaussian.x)
-            in_score = self._site_scores(change, eta, own)
+            # What the change does to the variance and the mean of each η, in standard units.
+            in_score = self._site_scores(change, *self.predictor(self.gaussian.x))
             effect = self._copies * np.array([change[TAU] * variances, in_score * np.sqrt(variances)])
-            self.converged = bool(np.abs(effect).max() <= tolerance)
-            if self.converged:
-                break
             sites = accelerator.next(self._sites, change, effect)
             if (sites[TAU] < 0).any():
                 sites = np.where(sites[TAU] < 0, self._sites + change, sites)
             self.gaussian = Gaussian(arguments, self.gaussian.x, sites)
-        # At a fixed point the sites' own change with σ has no effect on the marginal likelihood.
-        assert self._posterior is not None
-        return self.gaussian_gradient(self._posterior)
+            self._move_to_mean()
+
+            # Small changes of many sites add up. They move the gradient through u, and through the trace of VQ. That
+            # falls by the rise of log det, Σ δτ var(η), times the prior's share of the precision.
+            gradient = self.gaussian_gradient(posterior)
+            prior_share = self.prior_shares(posterior).mean()
+            doubt = np.abs(gradient - before) + abs(effect[0].sum()) * prior_share
+            in_errors = doubt * np.sqrt(self.inverse_curvature_at(posterior).diagonal())
+            self.converged = bool(max(np.abs(effect).max() / _SITE_ALLOWANCE, in_errors.max()) <= tolerance)
+            if self.converged:
+                break
+        return gradient
 
     @property
     def _sites(self) -> Floats:
@@ -174,24 +183,25 @@ class ExpectationPropagation(Marginal):
         """
         found = np.zeros((len(_Tilted._fields), len(eta)))
         for at, nodes, weights in normal_rules(spread):
-            point = self._pointwise(at, eta[at] + np.outer(nodes, spread[at]), own)
+            values = np.outer(nodes, spread[at])
+            values += eta[at]
+            point = self._pointwise(at, values, own)
             shift = spread[at] * site_scores[at]
-            logs = point.loglike - np.outer(nodes, shift)
+            logs = np.outer(nodes, -shift)
+            logs += point.loglike
             top = logs.max(axis=0)
-            mass = np.exp(logs - top)
-            mass *= weights[:, None]
-            total = mass.sum(axis=0)
+            logs -= top
+            mass = np.exp(logs, out=logs)
+            total = weights @ mass
             mass /= total
-
-            def mean(values: Floats, mass: Floats = mass) -> Floats:
-                return np.asarray(np.einsum("ij,ij->j", mass, values))
-
-            score = mean(point.score)
-            deviation = point.score - score
-            found[:3, at] = top + np.log(total) - shift**2 / 2, score, mean(point.information - deviation**2)
+            by_score = mass * point.score
+            score = weights @ by_score
+            information = weights @ (mass * point.information - by_score * point.score) + score**2
+            found[:3, at] = top + np.log(total) - shift**2 / 2, score, information
             if point.own is not None:
-                own_score = mean(point.own.score)
-                own_deviation = point.own.score - own_score
-                mixed = mean(point.own.mixed - deviation * own_deviation)
-                found[3:, at] = own_score, mixed, mean(point.own.information - own_deviation**2)
+                by_own = mass * point.own.score
+                own_score = weights @ by_own
+                mixed = weights @ (mass * point.own.mixed - by_own * point.score) + score * own_score
+                own_information = weights @ (mass * point.own.information - by_own * point.own.score) + own_score**2
+                found[3:, at] = own_score, mixed, own_information
         return _Tilted(*found)

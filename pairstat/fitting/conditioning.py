@@ -5,7 +5,7 @@ identification. The solvers scale each column for themselves; this takes out wha
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -21,6 +21,11 @@ _SAMPLED_ROWS = 4_096
 _WELL_CONDITIONED = 1e-2
 # What is left of a column is rounding if it is this small beside the terms that were summed to make it.
 _ROUNDING = 1e-13
+# A slot for each level costs time in every step, so it is worth it only below this least eigenvalue of the correlations,
+# for no more than so many columns, and so many values in all.
+_WORTH_A_SLOT_A_LEVEL = 1e-3
+_MOST_LEVELS = 200
+_MOST_VALUES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -75,17 +80,15 @@ def conditioned(formula: Formula, design: Design) -> tuple[Design, Coordinates]:
     """The design in working coordinates. It gives the same η, or for rankings the same but for a constant."""
     if formula.is_plain:
         return design, Coordinates()
-    values: Floats = design.values
+    every_block = formula.blocks
+    for by_item in (False, True):
+        design, every_block = _with_a_slot_a_level(formula, design, every_block, by_item)
+    values = design.values if formula.n_sides == 2 else _from_central_item(design.values, every_block)
+
     by_index = defaultdict(list)
     # Each column loses its part along the earlier ones, which changes their coefficients alone. So `item` goes last.
-    for block in sorted(formula.blocks, key=lambda block: block.term == ITEM):
+    for block in sorted(every_block, key=lambda block: block.term == ITEM):
         by_index[block.index].append(block)
-
-    if formula.n_sides == 1:
-        # A constant added to all the abilities changes no ranking's probability.
-        is_scalar = np.zeros(values.shape[1], dtype=bool)
-        is_scalar[[block.slots[0] for block in formula.blocks if len(block.columns) == 1]] = True
-        values = values - np.median(values, axis=0) * is_scalar
 
     basis = None
     inverse = None
@@ -103,15 +106,90 @@ def conditioned(formula: Formula, design: Design) -> tuple[Design, Coordinates]:
     return Design(design.columns, values, design.size), Coordinates(basis, inverse)
 
 
+def _from_central_item(values: Floats, blocks: list[Block]) -> Floats:
+    """Item covariates less those of one typical item, which changes no ranking's probability.
+
+    That item's row is then zero, so columns that sum to nearly a constant come to sum to nearly zero.
+    """
+    slots = [block.slots[0] for block in blocks if len(block.columns) == 1]
+    if not slots:
+        return values
+    deviations = np.abs(values[:, slots] - np.median(values[:, slots], axis=0))
+    sizes = [typical_size(column) for column in deviations.T]
+    central = np.argmin((deviations / sizes).max(axis=1))
+    values = values.copy()
+    values[:, slots] -= values[central, slots]
+    return values
+
+
+def _with_a_slot_a_level(
+    formula: Formula, design: Design, blocks: list[Block], by_item: bool
+) -> tuple[Design, list[Block]]:
+    """Give one index to all the blocks with ``item``, or to all those without, if they are nearly collinear.
+
+    Only blocks of one index can be combined. In ``home:C(league) + home:year``, the year is nearly a multiple of the
+    leagues' sum, and can lose that part once each league is a block.
+    """
+    terms = {term.name for term in formula.terms if term.by_item == by_item}
+    chosen = [block for block in blocks if block.term in terms]
+    width = len(formula.items) if by_item else 1
+    n_levels = sum(len(block.columns) for block in chosen) // width
+    is_affordable = n_levels <= _MOST_LEVELS and n_levels * len(design) <= _MOST_VALUES
+    if len({block.index for block in chosen}) < 2 or not is_affordable:
+        return design, blocks
+    sample = design[:: len(design) // _SAMPLED_ROWS + 1]
+    if np.isin(sample.values[:, [slot for block in chosen for slot in block.slots]], (-1, 0, 1)).all():
+        # Indicators are either collinear, or far from it.
+        return design, blocks
+    sample, levels = _split_by_level(sample, chosen, width)
+    values = sample.values if formula.n_sides == 2 else _from_central_item(sample.values, levels)
+    columns = _stacked(values, levels)
+    if _is_well_conditioned(columns[:, columns.any(axis=0)], _WORTH_A_SLOT_A_LEVEL):
+        return design, blocks
+
+    split, levels = _split_by_level(design, chosen, width)
+    # The other slots follow, in their old order.
+    replaced = [slot for block in chosen for slot in block.slots]
+    kept = np.delete(np.arange(design.values.shape[1]), replaced)
+    moved_to = {slot: split.values.shape[1] + at for at, slot in enumerate(kept.tolist())}
+    others = [
+        replace(block, slots=tuple(moved_to[slot] for slot in block.slots))
+        for block in blocks
+        if block.term not in terms
+    ]
+    all_columns = np.hstack([split.columns, design.columns[:, kept]])
+    return Design(all_columns, np.hstack([split.values, design.values[:, kept]]), design.size), levels + others
+
+
+def _split_by_level(design: Design, blocks: list[Block], width: int) -> tuple[Design, list[Block]]:
+    """Those blocks alone, cut into runs of ``width`` coefficients: one a level, or for each level one an item."""
+    columns = []
+    values = []
+    levels = []
+    for block in blocks:
+        own_columns = design.columns[:, block.slots]
+        for run in block.columns.reshape(-1, width):
+            at_level = design.values[:, block.slots] * ((run[0] <= own_columns) & (own_columns <= run[-1]))
+            if width == 1:
+                # The two sides share the coefficient.
+                at_level = at_level.sum(axis=1, keepdims=True)
+            n_slots = at_level.shape[1]
+            first_slot = n_slots * len(levels)
+            values.append(at_level)
+            columns.append(run[0] + (own_columns[:, :n_slots] - run[0]) % width)
+            levels.append(Block(block.term, run, tuple(range(first_slot, first_slot + n_slots)), index=width))
+    return Design(np.hstack(columns), np.hstack(values), design.size), levels
+
+
 def _stacked(values: Floats, blocks: list[Block]) -> Floats:
     """One column a block, with the two sides' slots one below the other."""
     return values[:, [block.slots for block in blocks]].transpose(0, 2, 1).reshape(-1, len(blocks))
 
 
-def _is_well_conditioned(columns: Floats) -> bool:
+def _is_well_conditioned(columns: Floats, least: float = _WELL_CONDITIONED) -> bool:
     gram = columns.T @ columns
     lengths = np.sqrt(gram.diagonal())
-    return bool(lengths.all() and np.linalg.eigvalsh(gram / np.outer(lengths, lengths))[0] > _WELL_CONDITIONED)
+    return bool(lengths.all() and np.linalg.eigvalsh(gram / np.outer(lengths, lengths))[0] > least)
 
 
 def _orthogonalizing(values: Floats, blocks: list[Block]) -> Floats | None:

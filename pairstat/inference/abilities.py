@@ -25,6 +25,9 @@ from pairstat.inference.scales import Derivatives, EloWithTies, RelativeWorth, S
 from pairstat.inference.uncertainty import Uncertainty
 from pairstat.likelihoods.outcomes import OutcomeModel
 
+# Below this share of the abilities' own variances, those of their differences would lose too many digits.
+_CANCELLING = 1e-4
+
 
 class _TieCovariance(NamedTuple):
     """The tie parameter's variance, and its covariance with each ability."""
@@ -68,13 +71,18 @@ class Abilities:
         return self._covariance_at(slice(None))
 
     @cached_property
+    def contrast_covariance(self) -> Floats:
+        """A covariance that is right for every contrast, though perhaps not for the abilities themselves."""
+        return self._for_contrasts(self.covariance, slice(None))
+
+    @cached_property
     def quasi_variances(self) -> Floats:
-        covariance = self.covariance
+        covariance = self.contrast_covariance
         with serial_blas():
             return quasi_variances(covariance)
 
     def quasi_errors(self) -> tuple[float, float]:
-        return worst_errors(self.covariance, self.quasi_variances)
+        return worst_errors(self.contrast_covariance, self.quasi_variances)
 
     def among(self, table: ItemTable | None) -> "Abilities":
         """Of the items of a table, in a model that has no covariates with which to place new ones."""
@@ -112,7 +120,7 @@ class Abilities:
         chosen = self._scale(scale, reference=0)
         is_linear = not isinstance(chosen, EloWithTies | RelativeWorth)
         unit = chosen.unit if is_linear else 1.0
-        covariance = unit**2 * self._covariance_at(at)
+        covariance = unit**2 * self._for_contrasts(self._covariance_at(at), at)
         table = contrasts.all_contrasts(self.items[at], unit * self.values[at], covariance, alpha, adjust)
         if is_linear:
             return self.setting.marked(table)
@@ -143,8 +151,8 @@ class Abilities:
         """The table of `Results.rank_intervals`."""
         limits.require(len(self.items), limits.DENSE_ITEMS, "items for a table of all pairs")
         ratings = self._scale(scale).ratings(self.values)
-        draws = contrasts.normal_draws(self.covariance)
-        table = contrasts.rank_intervals(self.items, self.values, self.covariance, draws, alpha, simultaneous)
+        draws = contrasts.normal_draws(self.contrast_covariance)
+        table = contrasts.rank_intervals(self.items, self.values, self.contrast_covariance, draws, alpha, simultaneous)
         return self.setting.marked(table.assign(ability=ratings[np.argsort(-self.values, kind="stable")]))
 
     def leaderboard(self, scale: str, alpha: float) -> pd.DataFrame:
@@ -171,7 +179,9 @@ class Abilities:
         """The ratings' standard errors, by the delta method, and their lower and upper limits."""
         leads = scale.leads(self.values)
         derivatives = scale.derivatives(leads)
-        variances = scale.lead_variances(self.values, self.covariance)
+        # Leads that a shift of all the abilities leaves alone are contrasts.
+        are_contrasts = np.allclose(scale.leads(self.values + 1), leads, rtol=0, atol=0.5)
+        variances = scale.lead_variances(self.values, self.contrast_covariance if are_contrasts else self.covariance)
         if isinstance(scale, EloWithTies):
             variances = self._allowing_for_tie(variances, scale.leads(self._tie_covariance.with_abilities), derivatives)
         errors = np.sqrt(np.maximum(variances, 0))
@@ -199,11 +209,11 @@ class Abilities:
     def _errors_of_differences_in_share(self, shares: Floats, first: Ints, second: Ints) -> Floats:
         """The gradient of the share w_j is w_j (e_j - w)."""
         limits.require(len(self.items), limits.DENSE_ITEMS, "items for differences of shares", "Use another scale.")
-        with_total = self.covariance @ shares
+        with_total = self.contrast_covariance @ shares
         total = shares @ with_total
 
         def covariances(one: Ints, other: Ints) -> Floats:
-            of_logs = self.covariance[one, other] - with_total[one] - with_total[other] + total
+            of_logs = self.contrast_covariance[one, other] - with_total[one] - with_total[other] + total
             return np.asarray(shares[one] * shares[other] * of_logs)
 
         variances = covariances(first, first) + covariances(second, second) - 2 * covariances(first, second)
@@ -244,6 +254,16 @@ class Abilities:
             rows = Design.of_sparse(rows.to_sparse())
         fresh = {name: loadings[at] for name, loadings in self.fresh.items()}
         return self.uncertainty.covariance_of_abilities(rows, fresh)
+
+    def _for_contrasts(self, covariance: Floats, at: Ints | slice) -> Floats:
+        """With a covariate such as a raw year, abilities share a vast error. Differences from the first have none."""
+        from_first = covariance.diagonal() + covariance[0, 0] - 2 * covariance[0]
+        if from_first.max() >= _CANCELLING * covariance[0, 0]:
+            return covariance
+        rows = self._linear_design[at].to_sparse()
+        differences = rows - rows[np.zeros(len(covariance), dtype=np.intp)]
+        fresh = {name: loadings[at] for name, loadings in self.fresh.items()}
+        return self.uncertainty.covariance_of_abilities(Design.of_sparse(differences), fresh)
 
 
 def reference_of(ref: Label, items: pd.Index) -> int | None:

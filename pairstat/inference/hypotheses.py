@@ -14,6 +14,8 @@ from pairstat.summary import Summary, Table
 _ZERO_VARIANCE = 1e-12
 # In a fixed direction, a scaled departure above this is no rounding error: the hypothesis contradicts the constraint.
 _CONTRADICTION = 1e-4
+# Of hypotheses of unit length, a combination that is shorter than this is a repetition, but for rounding.
+_REPEATED = 1e-13
 
 
 def critical_value(alpha: float) -> float:
@@ -98,6 +100,19 @@ class WaldTest:
     statistic: float
     pvalue: float
     df: int
+
+
+def orthogonal_hypotheses(rows: Floats, departures: Floats, errors: Floats) -> tuple[Floats, Floats]:
+    """The same joint hypothesis, in rows that are orthogonal when each parameter is in units of its error.
+
+    Rows about a raw year and its powers are nearly parallel, and their covariance would square that fault.
+    """
+    lengths = np.linalg.norm(rows * errors, axis=1)
+    lengths[lengths == 0] = 1
+    axes, singular_values, _ = np.linalg.svd(rows * errors / lengths[:, None], full_matrices=len(rows) > len(errors))
+    is_distinct = np.pad(singular_values, (0, len(rows) - len(singular_values))) > _REPEATED
+    combinations = axes.T / lengths
+    return combinations @ rows * is_distinct[:, None], combinations @ departures
 
 
 def wald_test(departures: Floats, covariance: Floats, scale: Floats) -> WaldTest:

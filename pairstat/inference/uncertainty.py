@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from pairstat import limits
 from pairstat._caching import cached_property
@@ -15,7 +16,7 @@ from pairstat.errors import NoInferenceError, check_choice
 from pairstat.fitting.problem import Fit
 from pairstat.formula.design import Design
 from pairstat.inference.covariance import Covariance, covariance_of
-from pairstat.inference.hypotheses import ContrastResults, WaldTest, critical_value, wald_test
+from pairstat.inference.hypotheses import ContrastResults, WaldTest, critical_value, orthogonal_hypotheses, wald_test
 from pairstat.inference.profile import profile_intervals
 
 
@@ -100,16 +101,27 @@ class Uncertainty:
         self.require_plain_likelihood("A profile interval")
         if self.fit.estimate.llf_se:
             raise ValueError("A profile interval needs an exact normaliser.")
-        likelihood = self.fit.problem.loglike_and_score
-        return profile_intervals(likelihood, params, self.covariance.matrix, rows.to_sparse().toarray(), critical)
+        # The search is in working coordinates, since the covariance of raw powers of a year is singular to rounding.
+        basis = self.covariance.basis if self.covariance.basis is not None else sparse.eye_array(len(params))
+
+        def likelihood(shift: Floats) -> tuple[float, Floats]:
+            loglike, score = self.fit.problem.loglike_and_score(params + basis @ shift)
+            return loglike, basis.T @ score
+
+        combinations = (rows.to_sparse() @ basis).toarray()
+        shifts = profile_intervals(likelihood, np.zeros(len(params)), self.covariance.working, combinations, critical)
+        return np.asarray((rows @ params)[:, None] + shifts)
 
     def wald_test(self, rows: Floats, null: Floats) -> WaldTest:
         """The joint test that ``rows @ params = null``."""
         covariance = self.covariance
-        # Each hypothesis is judged against the variance that it would have if nothing in it cancelled.
-        working = rows if covariance.basis is None else rows @ covariance.basis
-        scale = np.abs(working) @ np.sqrt(np.maximum(covariance.working.diagonal(), 0))
+        errors = np.sqrt(np.maximum(covariance.working.diagonal(), 0))
         departures = rows @ self.params - null
+        working = rows
+        if covariance.basis is not None:
+            working, departures = orthogonal_hypotheses(rows @ covariance.basis, departures, errors)
+        # Each hypothesis is judged against the variance that it would have if nothing in it cancelled.
+        scale = np.abs(working) @ errors
         return wald_test(departures, working @ covariance.working @ working.T, scale)
 
     def coefficient_table(self, names: pd.Index, chosen: Ints, alpha: float) -> pd.DataFrame:

@@ -21,8 +21,8 @@ _SAMPLED_ROWS = 4_096
 _WELL_CONDITIONED = 1e-2
 # What is left of a column is rounding if it is this small beside the terms that were summed to make it.
 _ROUNDING = 1e-13
-# A slot for each level costs time in every step, so it is worth it only below this least eigenvalue of the correlations,
-# for no more than so many columns, and so many values in all.
+# A slot for each level costs time in every step, so it is worth it only below this least eigenvalue of the
+# correlations, for no more than so many columns, and so many values in all.
 _WORTH_A_SLOT_A_LEVEL = 1e-3
 _MOST_LEVELS = 200
 _MOST_VALUES = 50_000_000
@@ -165,7 +165,7 @@ def _split_by_level(design: Design, blocks: list[Block], width: int) -> tuple[De
     """Those blocks alone, cut into runs of ``width`` coefficients: one a level, or for each level one an item."""
     columns = []
     values = []
-    levels = []
+    levels: list[Block] = []
     for block in blocks:
         own_columns = design.columns[:, block.slots]
         for run in block.columns.reshape(-1, width):

@@ -1,6 +1,8 @@
 """The linear problem: a likelihood of η = Xβ, with priors on blocks of β."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Generic, Self, TypeVar
 
 import numpy as np
@@ -12,7 +14,7 @@ from pairstat._solvers.curvature import Curvature
 from pairstat._solvers.newton import NEGLIGIBLE_MOVEMENT, NewtonResult, newton
 from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Floats
-from pairstat.errors import NoFiniteEstimateError, listing
+from pairstat.errors import NoFiniteEstimateError
 from pairstat.fitting import existence
 from pairstat.fitting.chains_of_wins import Remedies, require_chains_of_wins
 from pairstat.fitting.conditioning import Coordinates, conditioned
@@ -52,6 +54,8 @@ class LinearProblem(Problem, Generic[LikelihoodT_co]):
         The x that meet the constraints.
     raw_design : Design
         X as the formula gave it, by which errors judge which parameters to name.
+    is_collapsed : bool
+        If so, the rows of ``raw_design`` are no longer those of the likelihood.
     """
 
     likelihood: LikelihoodT_co
@@ -61,6 +65,7 @@ class LinearProblem(Problem, Generic[LikelihoodT_co]):
     space: Subspace
     raw_design: Design
     remedies: Remedies
+    is_collapsed: bool = False
 
     @property
     def weights(self) -> Floats:
@@ -82,7 +87,7 @@ class LinearProblem(Problem, Generic[LikelihoodT_co]):
 
     def collapsed(self) -> Self:
         likelihood, design = self.likelihood.collapsed(self.design)
-        return replace(self, likelihood=likelihood, design=design)
+        return replace(self, likelihood=likelihood, design=design, is_collapsed=True)
 
     def predictor(self, x: Floats) -> tuple[Floats, Floats]:
         """η, and the likelihood's own parameters."""
@@ -169,6 +174,15 @@ class LinearProblem(Problem, Generic[LikelihoodT_co]):
         if self._why_not_identified is not None:
             raise self._why_not_identified
 
+    def null_direction(self, precision: Floats) -> Floats | None:
+        """A direction of x that neither the data nor that prior determine, if there is one."""
+        # Their own prior identifies the random effects.
+        is_fixed = np.arange(self.design.size) < self.formula.n_fixed
+        inequalities = self.likelihood.inequalities(self.design if is_fixed.all() else self.design.restricted(is_fixed))
+        space = Subspace.centring(inequalities.rows.size, self.formula.centred)
+        direction = existence.null_direction(inequalities, np.delete(precision, np.flatnonzero(~is_fixed)), space)
+        return None if direction is None else np.insert(direction, self.formula.n_fixed, np.zeros((~is_fixed).sum()))
+
     def information(self, estimate: Estimate) -> PenalizedInformation:
         information = self.likelihood.information(*self.predictor(self.coordinates.working(estimate.params)))
         precision = self.precision(estimate.penalties.ridge)
@@ -238,22 +252,39 @@ class LinearProblem(Problem, Generic[LikelihoodT_co]):
     def _why_not_identified(self) -> NoFiniteEstimateError | None:
         if self.formula.is_plain or not self.formula.terms:
             return None
-        # A prior identifies the random effects.
-        is_fixed = np.arange(self.design.size) < self.formula.n_fixed
-        precision = np.delete(self._idle_precision, np.flatnonzero(~is_fixed))
         # What a few of the rows identify, all of them do.
-        for problem in (self._thinned, self):
-            if problem is not None:
-                design = problem.design if is_fixed.all() else problem.design.restricted(is_fixed)
-                inequalities = problem.likelihood.inequalities(design)
-                space = Subspace.centring(inequalities.rows.size, self.formula.centred)
-                direction = existence.null_direction(inequalities, precision, space)
-                if direction is None:
-                    return None
-        assert direction is not None
-        direction = np.insert(direction, self.formula.n_fixed, np.zeros((~is_fixed).sum()))
+        if self._thinned is not None and self._thinned.null_direction(self._idle_precision) is None:
+            return None
+        direction = self.null_direction(self._idle_precision)
+        if direction is None:
+            return None
         sizes = existence.column_sizes(self.formula, self.raw_design, len(direction))
-        return existence.not_identified(self.formula, self.coordinates.params(direction), sizes)
+        return existence.not_identified(
+            self.formula, self.coordinates.params(direction), sizes, self._is_identified_without
+        )
+
+    def _without(self, terms: Sequence[str]) -> tuple[Self, Floats]:
+        """The problem in which those terms' columns are zero, and a precision that holds their coefficients."""
+        is_dropped = np.zeros(self.space.size, dtype=bool)
+        for name in terms:
+            is_dropped[self.formula.spans[name]] = True
+        raw = self.raw_design
+        design, coordinates = conditioned(
+            self.formula, Design(raw.columns, raw.values * ~is_dropped[raw.columns], raw.size)
+        )
+        return replace(self, design=design, coordinates=coordinates), 1.0 * is_dropped
+
+    def _is_identified_without(self, terms: Sequence[str]) -> bool:
+        if self.is_collapsed:
+            return False
+        problem, holding = self._without(terms)
+        return problem.null_direction(self._idle_precision + holding) is None
+
+    def _is_finite_without(self, terms: Sequence[str], precision: Floats) -> bool:
+        if self.is_collapsed:
+            return False
+        problem, holding = self._without(terms)
+        return problem.maximise(precision + holding, None).escape is None
 
     def _separation(self, escape: Floats, precision: Floats) -> NoFiniteEstimateError:
         sizes = existence.column_sizes(self.formula, self.raw_design, len(escape))
@@ -262,13 +293,23 @@ class LinearProblem(Problem, Generic[LikelihoodT_co]):
         spans = self.formula.spans
         terms = [name for name, span in spans.items() if any(span.start <= at < span.stop for at in growing)]
 
-        offers = []
-        if set(terms) - {ITEM}:
-            offers.append(f"drop {listing(term for term in terms if term != ITEM)}")
         # Random effects have no names, and never escape.
         names = self.names()
         names[self.formula.n_fixed : self.formula.n_fixed] = [""] * (self.formula.size - self.formula.n_fixed)
-        if "tie" in self.likelihood.own_names and names.index("tie") in growing:
+        suspects = [name for name in terms if name != ITEM]
+        has_growing_tie = "tie" in self.likelihood.own_names and names.index("tie") in growing
+        cures = partial(self._is_finite_without, precision=precision)
+
+        can_drop = bool(suspects) and (self.is_collapsed or cures(suspects))
+        if suspects and not can_drop:
+            # One escape may outrun another, and so hide it.
+            suspects = [term.name for term in self.formula.terms if term.name != ITEM]
+            can_drop = not has_growing_tie or cures(suspects)
+
+        offers = []
+        if can_drop:
+            offers.append(existence.dropping(self.formula, suspects, cures))
+        elif has_growing_tie:
             offers.append("use ties='half'")
         if self.remedies.has_firth:
             offers.append("use fit(firth=True)")

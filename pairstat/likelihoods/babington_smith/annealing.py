@@ -20,6 +20,9 @@ DEFAULT_PRECISION = 0.1
 # Work grows as 1 / precision², so a finer one would take ten thousand times the default's.
 _FINEST_PRECISION = 0.001
 
+# A pair with this weight is as good as certain: an inversion has odds of 2e-22.
+CERTAIN = 50.0
+
 # The pilot only measures the path, for which a few chains on the sets with the largest counts are enough.
 _PILOT_SETS = 16
 _PILOT_CHAINS = 128
@@ -114,7 +117,7 @@ class _Survey:
 def anneal(settled: Chains, theta: Floats, precision: float, rng: np.random.Generator) -> Annealed:
     """``settled`` are chains at θ. They choose the nearest Mallows model, and the result is checked against them."""
     sets = settled.sets
-    path = _from_nearest_mallows(settled, theta)
+    path = _from_nearest_mallows(settled, _capped(settled, theta))
     survey = _survey(sets, path, rng)
 
     sweeps = _sweeps_in_all(settled, survey.length, precision)
@@ -145,6 +148,14 @@ def anneal(settled: Chains, theta: Floats, precision: float, rng: np.random.Gene
     if_log_normal = np.expm1(min(spread**2, _LARGEST_VARIANCE))
     effective_share = 1 / (1 + max(float(np.average(scatter, weights=chains.per_set)), if_log_normal / 2))
     return Annealed(log_z, variance, effective_share, _disagree(chains, ratios, effective_share, settled, path.gain))
+
+
+def _capped(settled: Chains, theta: Floats) -> Floats:
+    """θ without its vast weights, if no chain goes against one. Z is the same, and the path to it far shorter."""
+    is_vast = theta < -CERTAIN
+    if not is_vast.any() or settled.energies(1.0 * is_vast).any():
+        return theta
+    return np.asarray(np.clip(theta, -CERTAIN, CERTAIN))
 
 
 def _from_nearest_mallows(settled: Chains, theta: Floats) -> _Path:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pairstat._caching import cached_property
-from pairstat._typing import Floats
+from pairstat._typing import Bools, Floats
 from pairstat.likelihoods.babington_smith.layout import laplacian
 from pairstat.likelihoods.babington_smith.normalizers import Normalizer
 from pairstat.likelihoods.babington_smith.sets import Statistics, log_weights
@@ -58,12 +58,12 @@ class ThetaLikelihood:
             score[usual_first, usual_second] = -score[usual_second, usual_first]
         return self._loglike(theta, sums.log_z), score
 
-    def curvatures(self, score: Floats | None = None) -> tuple[Floats, Floats]:
+    def curvatures(self, score: Floats | None = None, is_certain: Bools | None = None) -> tuple[Floats, Floats]:
         """Approximations to the information in each γ alone, and in α, from the pairs' variances.
 
         The variances are the data's or, given the ``score`` in θ, the model's where those are larger. The answer is
         exact in α for the uniform distribution, where a pair's variance is shared with each other item on offer, and
-        for a concentrated one, where it is not.
+        for a concentrated one, where it is not. Pairs whose order ``is_certain`` under the model give α none.
         """
         is_seen = self.seen > 0
         # Half a win each way keeps a unanimous pair's variance above zero.
@@ -81,7 +81,8 @@ class ThetaLikelihood:
         crowd = np.maximum(2 * (item_variance[:, None] + item_variance) - 4 * variance, 0)
         by_pair = information * (1 + 2 / (1 + crowd)) / 3
         # If uniform, two pairs that share an item have the correlation 1 / 3.
-        by_item = laplacian(information * (1 + crowd / 3))
+        shared = information * (1 + crowd / 3)
+        by_item = laplacian(shared if is_certain is None else shared * ~is_certain)
         return by_pair, by_item
 
     @cached_property

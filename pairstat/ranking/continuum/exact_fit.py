@@ -111,6 +111,7 @@ def fit_exact(
     *,
     by_admm: bool,
     rough: bool,
+    has_far_item: bool = False,
 ) -> Point:
     """Minimise -loglike + ridge ‖β‖² / 2 + the lasso. The point's value and gradient leave the lasso out.
 
@@ -126,7 +127,9 @@ def fit_exact(
     tolerances = tolerance(information, n_tied, rough)
     is_sharp = tolerance(information.max(), n_tied, rough=False) <= _SHARP * likelihood.least_weight
     is_unequal = likelihood.greatest_weight > _UNEQUAL * likelihood.least_weight
-    if is_unequal and not is_sharp and _can_afford_newton(objective):
+    # An item with a far-out covariate has most of the approximate information, and none of the exact.
+    is_misleading = has_far_item or (is_unequal and not is_sharp)
+    if is_misleading and _can_afford_newton(objective):
         return _by_newton(objective, lasso, point)
 
     found, escape = _by_quasi_newton(objective, lasso, point, tolerances, secants, by_admm)

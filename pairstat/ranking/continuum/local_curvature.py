@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pairstat._typing import Floats
+from pairstat._typing import Bools, Floats
 from pairstat.likelihoods.babington_smith.chains import Chains
 from pairstat.likelihoods.babington_smith.information import drawn_information
 from pairstat.likelihoods.babington_smith.layout import PairLayout
@@ -20,14 +20,22 @@ _LEAST_WEIGHT_IN_ALL = 0.8
 
 
 def local_curvature(
-    likelihood: ThetaLikelihood, layout: PairLayout, chains: Chains, ridge: float, score_in_theta: Floats | None
+    likelihood: ThetaLikelihood,
+    layout: PairLayout,
+    chains: Chains,
+    ridge: float,
+    score_in_theta: Floats | None,
+    is_certain: Bools | None,
 ) -> tuple[PairMetric, Floats | None]:
     """A metric for the next steps of a sampled fit and, for few parameters, the whole curvature.
 
     The chains' covariance shows what pair variances cannot, such as the great curvature between two modes. It is
-    blended in as far as there are draws to estimate it.
+    blended in as far as there are draws to estimate it. But a far-out covariate, which makes some pairs ``is_certain``,
+    would magnify its rounding error.
     """
-    by_pair, by_item = likelihood.curvatures(score_in_theta)
+    by_pair, by_item = likelihood.curvatures(score_in_theta, is_certain)
+    if is_certain is not None:
+        return PairMetric(layout, by_pair, by_item, ridge), None
     weight = _weight_of_draws(likelihood, chains, layout.n_items)
     if weight > _LEAST_WEIGHT_IN_ALPHA:
         no_pairs = layout.first[:0]

@@ -12,7 +12,7 @@ from scipy import linalg
 from pairstat._progress import tick
 from pairstat._solvers.point import Point, Smooth
 from pairstat._typing import Bools, Floats
-from pairstat.likelihoods.babington_smith.layout import laplacian
+from pairstat.likelihoods.babington_smith.layout import PairLayout, laplacian
 from pairstat.ranking.continuum.lasso import Lasso
 from pairstat.ranking.continuum.line_search import line_search, linear_change
 
@@ -56,14 +56,14 @@ def proximal_newton(
 ) -> Point:
     """Minimise ``function + lasso``, or raise `Diverges`. Steps are measured by θ on the ``offered`` pairs."""
     layout = lasso.metric.layout
-    # Damping acts on differences of α, and so does not hold back the far end of a long chain.
-    differences = laplacian(offered / offered.sum(axis=1).max())
-    lengths = linalg.block_diag(layout.by_item(layout.by_item(differences).T), np.eye(len(layout.first)))
-    units = np.sqrt(np.where(lengths.diagonal() > 0, lengths.diagonal(), 1))
+    lengths = _step_metric(layout, offered, start.x)
 
     point = start
     for iteration in range(1, _MAX_ITERATIONS + 1):
         tick()
+        if layout.loadings is not None:
+            lengths = _step_metric(layout, offered, point.x)
+        units = np.sqrt(np.where(lengths.diagonal() > 0, lengths.diagonal(), 1))
         steepest = float(np.abs(lasso.least_subgradient(point.x, point.gradient) / units).max())
         damping = max(steepest / _LONGEST_STEP, _LEAST_DAMPING * lightest)
         hessian = hessian_at(point.x) + damping * lengths
@@ -84,6 +84,20 @@ def proximal_newton(
             break
         point = found
     return Point(point.x, point.value, point.gradient, converged=False, iterations=iteration)
+
+
+def _step_metric(layout: PairLayout, offered: Bools, x: Floats) -> Floats:
+    """The squared length of a step, by which it is damped.
+
+    It acts on differences of α, and so does not hold back the far end of a long chain. A far-out covariate makes some
+    θ vast, and those are measured against their own size.
+    """
+    by_pair = offered / offered.sum(axis=1).max()
+    if layout.loadings is not None:
+        by_pair = by_pair / np.maximum(np.abs(layout.theta(x)) / _LONGEST_STEP, 1) ** 2
+    return np.asarray(
+        linalg.block_diag(layout.by_item(layout.by_item(laplacian(by_pair)).T), np.eye(len(layout.first)))
+    )
 
 
 def _escapes(lasso: Lasso, step: Floats, offered: Bools, gain: float) -> bool:

@@ -40,6 +40,8 @@ _LARGEST_SAMPLED = 4.0
 MANY_ITEMS = 40
 # A fit that no other will be linked to needs its pair probabilities from only so many estimates.
 _LEAST_EFFORT = 2
+# An item covariate is far out at this many times its typical size. Nearer ones do not slow the search.
+_FAR_OUT = 100
 
 
 @dataclass
@@ -230,13 +232,20 @@ class ThetaProblem(Problem):
 
     def step(self, run: Run, penalties: Penalties, start: Floats | None, *, rough: bool, is_alone: bool) -> Estimate:
         """The next fit of a run."""
-        x = np.zeros(self.layout.size) if start is None else self.to_layout(start)
+        x = self._first_point() if start is None else self.to_layout(start)
         if run.sampler is not None:
             return self._sampled_step(run, run.sampler, penalties, x, rough, is_alone)
         lasso = self.lasso(run.metric, penalties)
         try:
             point = fit_exact(
-                self.likelihood, lasso, penalties.ridge, run.point or x, run.secants, by_admm=self.by_admm, rough=rough
+                self.likelihood,
+                lasso,
+                penalties.ridge,
+                run.point or x,
+                run.secants,
+                by_admm=self.by_admm,
+                rough=rough,
+                has_far_item=self._has_far_item,
             )
         except Diverges as diverges:
             raise self._divergence(diverges.escape) from None
@@ -244,6 +253,22 @@ class ThetaProblem(Problem):
         beta = point.x[: self.layout.n_linear]
         llf = penalties.ridge * float(beta @ beta) / 2 - point.value
         return Estimate(self.from_layout(point, penalties, rough), penalties, llf, point.converged, point.iterations)
+
+    def _first_point(self) -> Floats:
+        """Zero, unless an item's covariate is far out.
+
+        At zero that item has nearly all the information, so the steps are tiny until its place is certain, and look
+        like convergence. Plackett-Luce's estimate is already past that stretch.
+        """
+        x = np.zeros(self.layout.size)
+        if self._has_far_item:
+            # Here a swap of two items also inverts their pairs with those between, so abilities are closer together.
+            x[: self.layout.n_linear] = self.to_layout(self._plackett_luce_fit.params) / np.sqrt(self.n_items)
+        return x
+
+    @cached_property
+    def _has_far_item(self) -> bool:
+        return bool(existence.row_lengths(self.linear.design).max() > _FAR_OUT)
 
     def _divergence(self, escape: Floats) -> NoFiniteEstimateError:
         layout = self.layout

@@ -12,6 +12,8 @@ import numpy as np
 
 from pairstat._solvers.point import Point
 from pairstat._typing import Floats
+from pairstat.likelihoods.babington_smith.annealing import CERTAIN
+from pairstat.likelihoods.babington_smith.layout import PairLayout
 from pairstat.ranking.continuum.admm import admm
 from pairstat.ranking.continuum.lasso import Lasso
 from pairstat.ranking.continuum.proximal import minimize, new_secants
@@ -123,13 +125,22 @@ def _run_block(sample: Callable[[Floats], Floats], model: Quadratic, x: Floats, 
         sum_of_gradients = sum_of_gradients + gradients
 
         step = model.step(x, gradients.mean(axis=0), step_size) - x
-        step /= max(1.0, float(np.abs(layout.theta(step)).max()) / _LONGEST_STEP)
+        step /= max(1.0, _share_of_longest(layout, x, step))
         weighted_step = model.times(step)
         sum_of_squares += float(weighted_step @ step)
         sum_of_lagged_products += float(weighted_step @ last_step)
         x = x + step
         last_step = step
     return _Block(steps, x, sum_of_x, sum_of_gradients, sum_of_squares, sum_of_lagged_products)
+
+
+def _share_of_longest(layout: PairLayout, x: Floats, step: Floats) -> float:
+    """A step's length as a share of the longest allowed. A pair whose order is certain may move by half its θ."""
+    moves = np.abs(layout.theta(step))
+    if moves.max() <= _LONGEST_STEP:
+        return float(moves.max()) / _LONGEST_STEP
+    sizes = np.abs(layout.theta(x))
+    return float((moves / np.where(sizes > CERTAIN, sizes / 2, _LONGEST_STEP)).max())
 
 
 def _estimate(blocks: list[_Block], model: Quadratic) -> _Estimate:

@@ -103,8 +103,7 @@ class FrobeniusProblem(LowRankProblem):
 
     def _best_from(self, starts: list[Matchups], penalties: Penalties, rough: bool) -> Solution:
         penalized = self.penalized(penalties)
-        solver, tolerance = self.solver(rough)
-        fits = [frobenius.solve(penalized, start, solver, tolerance) for start in starts]
+        fits = [self.minimized(frobenius.solve, penalized, start, rough) for start in starts]
         return min(fits, key=lambda fit: Objective(penalized, fit.matchups)(fit.matchups.flat())[0])
 
     @cached_property

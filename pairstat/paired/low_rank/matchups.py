@@ -15,6 +15,7 @@ from pairstat._kernels import interactions
 from pairstat._threads import run_all, spans
 from pairstat._typing import Floats, Ints
 from pairstat.data.comparisons import Pairs
+from pairstat.fitting.existence import row_lengths
 from pairstat.formula.design import Design
 from pairstat.likelihoods.outcomes import OutcomeModel, RowDerivatives
 
@@ -23,6 +24,8 @@ SYMMETRIC = 1.0
 ANTISYMMETRIC = -1.0
 # The kernels are bound by memory, so more threads than this gain nothing.
 _MAX_THREADS = 4
+# The information that a game is taken to have at least. It keeps a step finite where a contest is all but certain.
+_LEAST_INFORMATION = 1e-6
 
 
 def turn(planes: int) -> Floats:
@@ -104,8 +107,15 @@ class MatchupLikelihood:
         self.counts = counts
         self.pairs = pairs
         self.n_items = n_items
+        self.is_by_pair = is_by_pair
         # The interaction is antisymmetric, so a row that names its pair's high item first takes it negated.
         self._signs = None if is_by_pair else np.where(first < second, 1.0, -1.0)
+
+    @cached_property
+    def least_information(self) -> Floats:
+        """A floor for each row's information. A far-out value would magnify it, so such a row's is lower."""
+        floor = _LEAST_INFORMATION * self.counts.sum(axis=0)
+        return np.asarray(floor if self.is_by_pair else floor / row_lengths(self.design) ** 2)
 
     def eta(self, matchups: Matchups) -> Floats:
         """Each row's log-odds that its first item wins."""

@@ -12,8 +12,6 @@ from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Bools, Floats
 from pairstat.paired.low_rank.matchups import MatchupLikelihood, Matchups, antisymmetric_part, symmetric_part
 
-# The information that a game is taken to have at least. It keeps a step finite where a contest is all but certain.
-_LEAST_INFORMATION = 1e-6
 # Divisors are kept above these, so that their reciprocals do not overflow.
 _LEAST_NORM = 1e-150
 _LEAST_CURVATURE = 1e-200
@@ -113,8 +111,7 @@ class Objective:
         """About the reciprocal of the Hessian's diagonal; zero for what is held."""
         likelihood = self.penalized.likelihood
         matchups = self.template.like(x)
-        games = likelihood.counts.sum(axis=0)
-        information = np.maximum(likelihood(matchups).by_row.information, _LEAST_INFORMATION * games)
+        information = np.maximum(likelihood(matchups).by_row.information, likelihood.least_information)
         curvature = likelihood.information_diagonal(matchups, information).flat() + self.precisions(x)
         return np.asarray(np.divide(self.is_free, curvature, out=np.zeros(len(x)), where=curvature > _LEAST_CURVATURE))
 

@@ -2,7 +2,7 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -18,6 +18,7 @@ from pairstat.fitting.problem import Estimate, Problem
 from pairstat.likelihoods.contests import ContestLikelihood
 from pairstat.paired.low_rank.descent import stochastic_descent
 from pairstat.paired.low_rank.freedom import effective_df
+from pairstat.paired.low_rank.heavy_rows import by_multipliers
 from pairstat.paired.low_rank.matchups import MatchupLikelihood, Matchups
 from pairstat.paired.low_rank.objective import Objective, PenalizedLikelihood, Solution, Solver, quasi_newton
 from pairstat.paired.low_rank.planes import Planes
@@ -36,6 +37,9 @@ PATIENCE = 3
 _GRID_RATIO = 1.25
 _GRID_STEPS = 39
 _BELOW_NOISE = 1 / 8
+
+Method = Callable[[PenalizedLikelihood, Matchups, Solver, float], Solution]
+"""Minimises from a start, in rounds of a solver with a tolerance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +123,15 @@ class LowRankProblem(Problem):
         if self.sgd_seed is None:
             return quasi_newton, tolerance
         return functools.partial(stochastic_descent, rng=np.random.default_rng(self.sgd_seed)), tolerance
+
+    def minimized(self, solve: Method, penalized: PenalizedLikelihood, start: Matchups, rough: bool) -> Solution:
+        """Run a model's method with the solver, by way of lighter rows where that helps."""
+        if self.sgd_seed is None:
+            # A heavy row magnifies any error in its η, so even a rough fit is solved closely.
+            found = by_multipliers(lambda light, at: solve(light, at, quasi_newton, _TOLERANCE), penalized, start)
+            if found is not None:
+                return found
+        return solve(penalized, start, *self.solver(rough))
 
     def without_interaction(self, ridge: float, start: Floats | None = None) -> Floats:
         """β alone, in working coordinates. It raises if the linear terms have no estimate."""
@@ -228,7 +241,11 @@ class PlanesProblem(LowRankProblem):
             self._require_close_pairs()
         found = Solution(at, converged=True, iterations=0)
         if np.isfinite(lam_of(penalties)):
-            found = self.planes.solve(self.penalized(penalties), at, self.max_planes, *self.solver(rough))
+
+            def solve(penalized: PenalizedLikelihood, start: Matchups, solver: Solver, tolerance: float) -> Solution:
+                return self.planes.solve(penalized, start, self.max_planes, solver, tolerance)
+
+            found = self.minimized(solve, self.penalized(penalties), at, rough)
         at = found.matchups
         params = np.concatenate([self.coefficients(at)[self.is_estimated], at.embedding.ravel()])
         return Estimate(params, penalties, self.likelihood(at).loglike, found.converged, found.iterations)

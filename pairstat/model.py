@@ -45,6 +45,12 @@ class Model(ABC, Generic[DataT, ProblemT]):
             raise AttributeError(f"A model's {name} cannot be changed, since its fits rest on it. Build another model.")
         super().__setattr__(name, value)
 
+    def __delattr__(self, name: str) -> None:
+        # An option that was deleted could be set again.
+        if name in ("frame", *self.option_names):
+            raise AttributeError(f"A model's {name} cannot be deleted, since its fits rest on it.")
+        super().__delattr__(name)
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {repr(self.data)[1:]}"
 

@@ -83,6 +83,9 @@ class Uncertainty:
 
     def require_plain_likelihood(self, what: str) -> None:
         """Refuse a method that rests on likelihood ratios, where those do not have their usual distribution."""
+        reason = self.fit.problem.why_no_inference()
+        if reason is not None:
+            raise ValueError(f"{what} is not valid for a penalised fit. {reason}")
         if self.cov_type != "nonrobust":
             raise ValueError(
                 f"{what} assumes independent observations and a true model, so it is not valid with "
@@ -116,7 +119,7 @@ class Uncertainty:
         """The joint test that ``rows @ params = null``."""
         covariance = self.covariance
         errors = np.sqrt(np.maximum(covariance.working.diagonal(), 0))
-        departures = rows @ self.params - null
+        departures: Floats = rows @ self.params - null
         working = rows
         if covariance.basis is not None:
             working, departures = orthogonal_hypotheses(rows @ covariance.basis, departures, errors)

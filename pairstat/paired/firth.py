@@ -67,14 +67,19 @@ class FirthProblem(Problem):
         x = np.zeros(linear.space.size) if start is None else linear.coordinates.working(start)
         converged = False
         iterations = 0
+        trouble = None
         while not converged and iterations < _MAX_ITERATIONS:
             eta = linear.design @ x
-            counts = linear.likelihood.counts + self._pseudo_counts(eta, precision)
+            try:
+                counts = linear.likelihood.counts + self._pseudo_counts(eta, precision)
+            except np.linalg.LinAlgError:
+                trouble = "the information is singular to rounding, as when one row is far out in several columns"
+                break
             x = replace(linear, likelihood=linear.likelihood.with_counts(counts)).maximise(precision, x).x
             converged = bool(np.abs(linear.design @ x - eta).max() < _TOLERANCE)
             iterations += 1
         params = linear.coordinates.params(x)
-        return Estimate(params, penalties, self.loglike_and_score(params)[0], converged, iterations)
+        return Estimate(params, penalties, self.loglike_and_score(params)[0], converged, iterations, trouble)
 
     def _require_estimate(self) -> None:
         """The estimate is finite whenever it is identified, for which the items need only have met."""
@@ -85,7 +90,8 @@ class FirthProblem(Problem):
             # This raises, and names the groups that never met.
             linear.require_estimate(0.0)
         linear.require_identified()
-        limits.require(linear.space.size, limits.DENSE_PARAMS, "parameters for firth=True", "Use a ridge.")
+        remedy = "Use a ridge." if linear.has_ridge else ""
+        limits.require(linear.space.size, limits.DENSE_PARAMS, "parameters for firth=True", remedy)
 
     def _pseudo_counts(self, eta: Floats, precision: Floats) -> Floats:
         """Wins and losses, none negative, whose score in each row is h f′ / 2f."""

@@ -186,9 +186,11 @@ def bootstrap(
                 rows.append(statistic.of_params(refit.params))
             bar.update()
     if failure is not None:
+        # A ridge holds free abilities, and nothing else.
+        remedy = "; under a ridge, abilities always have one" if "chain of wins" in failure else ""
         message = (
             f"{n_resamples - len(rows):,} of {n_resamples:,} resamples have no estimate and are left out, which makes "
-            f"the intervals too narrow; under a ridge, abilities always have one. In the last: {failure}"
+            f"the intervals too narrow{remedy}. In the last: {failure}"
         )
         if len(rows) < 2:
             raise NoFiniteEstimateError(message)

@@ -208,7 +208,9 @@ class Results(ABC, Generic[ModelT]):
                 results.uncertainty.require_plain_likelihood("A likelihood-ratio test")
         require_comparable(self, restricted, "The two models")
         if self.df_model <= restricted.df_model:
-            raise ValueError("The restricted model must have fewer parameters: call larger.compare_lr_test(smaller).")
+            is_reversed = self.df_model < restricted.df_model and restricted.contains(self)
+            remedy = "call larger.compare_lr_test(smaller)" if is_reversed else "use compare() for AIC and BIC"
+            raise ValueError(f"The restricted model must have fewer parameters: {remedy}.")
         on_boundary = nesting.added_variances(self.model.frame.formula, restricted.model.frame.formula)
         if not self.contains(restricted):
             raise ValueError(nesting.NOT_NESTED)

@@ -35,7 +35,9 @@ class Normalizer:
         check_choice("normalizer", asked, NORMALIZERS)
         largest = int(sets.sizes.max(initial=0))
         if asked == "enumeration":
-            limits.require(largest, limits.ENUMERATED_ITEMS, "items in a ranking to enumerate", "Use 'exact' or 'cd'.")
+            has_exact = largest <= limits.EXACT_ITEMS and recursion_cost(sets) <= _MOST_STEPS
+            remedy = "Use normalizer='exact' or normalizer='cd'." if has_exact else "Use normalizer='cd'."
+            limits.require(largest, limits.ENUMERATED_ITEMS, "items in a ranking to enumerate", remedy)
             return cls(asked, largest)
         if asked == "exact" or (asked == "auto" and recursion_cost(sets) < table_cost(auto_items + 1)):
             remedy = "Use normalizer='cd', which samples."

@@ -166,6 +166,28 @@ def test_rows_that_were_not_fitted_have_no_share():
     assert_allclose(result.abilities(ref="a")["ability"][leads.index], leads)
 
 
+@pytest.mark.parametrize("terms", ["item + item:surface.fillna('Other')", "random(item, sd=1):surface.fillna('Other')"])
+def test_a_level_may_stand_for_missing_values(terms):
+    frame = MATCHES.assign(surface=MATCHES["surface"].mask(MATCHES.index % 9 == 0))
+    result = model_of(terms, frame).fit()
+    for at in ({}, {"surface": "Other"}, {"surface": "Clay"}):
+        leads = forecast_leads(result, at, frame)
+        assert_allclose(result.abilities(at=at, ref="a")["ability"][leads.index], leads)
+
+
+def test_a_term_without_an_average_leaves_the_rest_of_the_fit_usable():
+    # The net is lower than both players, but may be higher than others.
+    shorter = np.minimum(*(PLAYERS["height"][MATCHES[side]].to_numpy() for side in "pq"))
+    frame = MATCHES.assign(net=shorter - MATCHES["speed"] / 100)
+    result = model_of("item + np.log(height - net)", frame).fit()
+    with pytest.raises(ValueError, match="cannot be averaged over 'net'"):
+        result.abilities()
+    assert "no average" in str(result.summary())
+    assert result.bootstrap(3).params.shape == (3, 7)
+    leads = forecast_leads(result, {"net": 1}, frame)
+    assert_allclose(result.abilities(at={"net": 1}, ref="a")["ability"][leads.index], leads)
+
+
 def test_new_items_have_abilities_in_a_context():
     result = model_of("height + height:speed").fit()
     new = pd.DataFrame({"height": [2.2, 1.5]}, index=["x", "y"])

@@ -16,6 +16,7 @@ from scipy import sparse
 from pairstat._arrays import sums
 from pairstat._typing import Floats, Ints
 from pairstat.data import labels
+from pairstat.errors import listing
 from pairstat.formula import covariates
 from pairstat.formula.covariates import Values
 from pairstat.formula.design import Design
@@ -27,6 +28,10 @@ from pairstat.formula.terms import Term
 
 # Where every item must meet every context, about so many pairs are evaluated at once, to bound the memory.
 _PAIRS_A_PIECE = 500_000
+
+
+class NoAverageError(ValueError):
+    """A term such as ``np.log(height - net)`` has values in the data, but not for every item in every context."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,10 +226,16 @@ def _averaged_over_pairs(
     distinct_shares = sums(context_groups.of_row, shares)
     size = len(item_groups.first_rows)
     n_pieces = min(size, math.ceil(size * len(distinct) / _PAIRS_A_PIECE))
-    pieces = [
-        _means_of_runs(_at_all_pairs(formula, term, items, chosen, distinct).design, distinct_shares)
-        for chosen in np.array_split(item_groups.first_rows, n_pieces)
-    ]
+    try:
+        pieces = [
+            _means_of_runs(_at_all_pairs(formula, term, items, chosen, distinct).design, distinct_shares)
+            for chosen in np.array_split(item_groups.first_rows, n_pieces)
+        ]
+    except ValueError as error:
+        raise NoAverageError(
+            f"Abilities cannot be averaged over {listing(contexts.columns)}, since {term.name!r} has no value for "
+            f"some item in a context that it did not meet. Choose one context with at=. {error}"
+        ) from None
     left = Design(item_groups.of_row[:, None], np.ones((len(items), 1)), size)
     return FactoredDesign(left.to_sparse(), sparse.vstack(pieces, format="csr"))
 

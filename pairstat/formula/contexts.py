@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pairstat._typing import Floats
+from pairstat._typing import Floats, Label
 from pairstat.data import labels
 from pairstat.data.columns import as_number
 from pairstat.data.comparisons import Comparisons
@@ -110,7 +110,7 @@ class Contexts:
         unknown = [name for name in at if name not in names]
         if unknown:
             raise ValueError(f"{labels.unknown_message(unknown, names, 'contexts in at=')} {_WHAT_A_CONTEXT_IS}")
-        given = {name: _as_entry(at[name], self.frame[name], name) for name in names if name in at}
+        given = {name: self._entry(name, at[name]) for name in names if name in at}
         for term in self.formula.context_terms:
             if isinstance(term, RandomTerm):
                 self._require_known_levels(term, given)
@@ -140,6 +140,24 @@ class Contexts:
         left = sparse.hstack([part.left for part in parts], format="csr")
         right = sparse.vstack([part.right for part in parts], format="csr")
         return AbilityRows(FactoredDesign(left, right), fresh)
+
+    def _entry(self, name: str, value: object) -> pd.Series:
+        """`_as_entry`, unless the value is a level that stands for the column's gaps, as by ``fillna("Other")``."""
+        column = self.frame[name]
+        if isinstance(value, str) and column.hasnans and labels.look_up([value], self._levels_made_of(name))[0] >= 0:
+            return pd.Series([value], dtype=object)
+        return _as_entry(value, column, name)
+
+    def _levels_made_of(self, name: str) -> pd.Index:
+        """The levels of the categorical factors that fill that column's gaps."""
+        factors = [(covariate.levels, covariate.expression) for covariate in self.formula.covariates.values()]
+        for term in self.formula.random_terms:
+            factors += [(levels.tolist(), expression) for levels, expression in term.factors.values() if expression]
+        found: dict[Label, None] = {}
+        for levels, expression in factors:
+            if levels is not None and expression.handles_missing and name in expression.names:
+                found.update(dict.fromkeys(levels))
+        return labels.as_index(found)
 
     def _require_known_levels(self, term: RandomTerm, given: Mapping[str, pd.Series]) -> None:
         """A random term would take a mistyped level for a new one, and say nothing."""

@@ -15,6 +15,7 @@ from pairstat.errors import ConvergenceWarning, check_count, check_level, warn
 from pairstat.fitting.mixed.problem import MixedProblem
 from pairstat.fitting.penalties import AFTER_EDGE
 from pairstat.fitting.problem import Fit
+from pairstat.formula.averaging import NoAverageError
 from pairstat.formula.contexts import At, Contexts, Setting, ability_rows, read_setting
 from pairstat.formula.design import Design
 from pairstat.formula.parsing import Hypotheses, linear_constraints
@@ -434,8 +435,10 @@ class Results(ABC, Generic[ModelT]):
     def formula_parts(self, names: pd.Index, alpha: float, max_rows: int | None) -> SummaryParts:
         """The parts that show the leading parameters, which have those names, by the terms of the formula."""
         formula = self.model.frame.formula
-        abilities = self.own_abilities if formula.has_abilities else None
+        abilities = self._abilities_if_any()
         tables, notes = formula_tables(formula, names, self.uncertainty, abilities, self.item_record(), alpha, max_rows)
+        if abilities is None and formula.has_abilities:
+            notes.append("Abilities have no average over these contexts. For one context, call abilities(at=...).")
         return SummaryParts(self.uncertainty.header(), tables, notes)
 
     def sample_space(self) -> str:
@@ -447,8 +450,8 @@ class Results(ABC, Generic[ModelT]):
         return False
 
     def bootstrap_statistic(self) -> Statistic:
-        design = self.own_abilities.design if self.model.frame.formula.has_abilities else None
-        abilities = None if design is None else design.to_sparse()
+        own = self._abilities_if_any()
+        abilities = None if own is None or own.design is None else own.design.to_sparse()
         return Statistic(self.param_names, np.asarray, abilities, named=self.uncertainty.reported)
 
     def held_out_losses(self, path: Sequence[Self], held_out: Any) -> list[float]:
@@ -462,6 +465,13 @@ class Results(ABC, Generic[ModelT]):
     def warn_unless_converged(self) -> None:
         if not self.converged:
             warn(self._why_not_converged(), ConvergenceWarning)
+
+    def _abilities_if_any(self) -> Abilities | None:
+        """For output that has a use without them."""
+        try:
+            return self.own_abilities if self.model.frame.formula.has_abilities else None
+        except NoAverageError:
+            return None
 
     def _why_not_converged(self) -> str:
         estimate = self.fitted.estimate

@@ -171,3 +171,15 @@ def test_a_low_rank_fit_of_a_chain_with_counts_up_to_a_billion(model):
 
     # Ten thousand games a side fix a pair's odds nearly as well as any more do.
     assert_allclose(eta(np.inf), eta(1e4), atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("scale", "dtype", "power"),
+    [(YEARS, "int32", "x ** 3"), (YEARS, "Int16", "x * x"), (NANOSECONDS, "int64", "np.square(x)")],
+)
+def test_powers_of_integers_do_not_wrap_round(games, scale, dtype, power):
+    terms = f"item + home + home:x + home:I({power})"
+    floats = rescaled(games, scale)
+    assert fit_games("logit", terms, floats.astype({"x": dtype})).llf == pytest.approx(
+        fit_games("logit", terms, floats).llf, abs=1e-8
+    )

@@ -114,6 +114,9 @@ class Expression:
         """Its variables, in the types that it takes them to have."""
         prepared = {name: variables[name] for name in self.names if name in variables}
         prepared |= self._text_as_numbers(prepared)
+        degree = uses.degree(self.code)
+        if degree > 1:
+            prepared = {name: _safe_from_overflow(values, degree) for name, values in prepared.items()}
         if self.handles_missing:
             prepared = {name: _with_plain_gaps(values) for name, values in prepared.items()}
         for name, constant in uses.constant_fills(self.code):
@@ -203,6 +206,18 @@ class _Summaries(ast.NodeTransformer):
                 self.values[name] = value
                 return ast.Name(name, ast.Load())
         return self.generic_visit(node)
+
+
+def _safe_from_overflow(values: pd.Series, degree: float) -> pd.Series:
+    """Integers wrap round in silence, as the cube of a 32-bit year does. Those that might are made floats."""
+    if values.dtype.kind not in "iu":
+        return values
+    floats = numbers(values, "A covariate")
+    # One bit is the sign's, and one is left for a sum or a constant factor.
+    bits = 8 * values.dtype.itemsize - 2
+    if degree * np.log2(np.nanmax(np.abs(floats), initial=1)) < bits:
+        return values
+    return pd.Series(floats, index=values.index)
 
 
 def _with_plain_gaps(values: pd.Series) -> pd.Series:

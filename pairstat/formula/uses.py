@@ -124,3 +124,25 @@ def _is_text(node: ast.expr) -> bool:
         case ast.BinOp(left=left, op=ast.Add(), right=right):
             return _is_text(left) or _is_text(right)
     return False
+
+
+def degree(code: str) -> float:
+    """A bound on the power to which an expression's products and constant exponents raise its variables."""
+
+    def of(node: ast.AST) -> float:
+        if isinstance(node, ast.Constant):
+            return 0.0
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
+            return of(node.left) + of(node.right)
+        if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow):
+            return of(node.left) * _exponent(node.right)
+        if isinstance(node, ast.Call) and called(node) in ("square", "power") and node.args:
+            return of(node.args[0]) * _exponent(node.args[-1])
+        return max([1.0, *map(of, ast.iter_child_nodes(node))])
+
+    return of(syntax_tree(code))
+
+
+def _exponent(node: ast.expr) -> float:
+    """One that is not written as a number is taken to be a square's."""
+    return float(node.value) if isinstance(node, ast.Constant) and isinstance(node.value, int | float) else 2.0

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from pairstat._caching import cached_property, without_caches
 from pairstat._typing import Floats, Label, PerRow, Seed
+from pairstat.data.observations import Observations
 from pairstat.errors import listing
 from pairstat.fitting.mixed.problem import MixedProblem
 from pairstat.fitting.paths import Tuner
@@ -30,6 +31,18 @@ class Model(ABC, Generic[DataT, ProblemT]):
     # The constructor's options, each of which is kept as an attribute of that name.
     option_names: ClassVar[tuple[str, ...]] = ()
     takes_random_terms: ClassVar[bool] = False
+
+    _arguments: tuple[object, ...]
+    _keywords: dict[str, object]
+
+    def __new__(cls, *arguments: object, **keywords: object) -> Self:
+        # Folds and pickles build the model again on other data, and a subclass's constructor may take other options.
+        model = super().__new__(cls)
+        model._arguments = arguments[1:]
+        model._keywords = {
+            name: value for name, value in keywords.items() if not isinstance(value, Observations | ModelFrame)
+        }
+        return model
 
     def __init__(self, frame: ModelFrame[DataT]) -> None:
         if frame.formula.random_terms and not self.takes_random_terms:
@@ -132,8 +145,9 @@ class Model(ABC, Generic[DataT, ProblemT]):
 
     def rebuilt(self, frame: ModelFrame[DataT], **changes: object) -> Self:
         """A model of this class, with the same options but for ``changes``."""
-        options = {name: getattr(self, name) for name in self.option_names}
-        return type(self)(frame, **options | changes)
+        # An option is read from the model, since the user may have changed a list that was given for it.
+        options = {name: getattr(self, name) for name in self.option_names if name in self._keywords}
+        return type(self)(frame, *self._arguments, **self._keywords | options | changes)
 
     def keeping(self, columns: Iterable[Label]) -> Self:
         """The same model without the user's columns, but for these and those that it reads."""

@@ -157,3 +157,17 @@ def test_a_formula_sees_the_functions_of_the_chosen_caller(model):
     plain = by_formula(model, "mass", item_data=ITEM_DATA)
     options = {"lam": 1e3} if "lam" in OPTIONS[model] else {}
     assert built.fit(**options).params.iloc[0] == pytest.approx(2 * plain.fit(**options).params.iloc[0], rel=1e-5)
+
+
+class Probit(ps.BradleyTerry):
+    def __init__(self, comparisons, label):
+        super().__init__(comparisons, link="probit")
+        self.label = label
+
+
+def test_a_subclass_with_a_constructor_of_its_own():
+    data = ps.Comparisons.from_frame(contests(), pair=("a", "b"), outcome="y")
+    for mine in (Probit(data, "mine"), Probit(comparisons=data, label="mine"), by_formula(Probit, label="mine")):
+        copy = sent(mine.fit()).model
+        assert (type(copy), copy.label, copy.link) == (Probit, "mine", "probit")
+        assert_allclose(copy.cross_validate(), ps.BradleyTerry(data, link="probit").cross_validate())

@@ -26,6 +26,11 @@ from pairstat.likelihoods.information import RowInformation
 TAU, NU, MU, KAPPA, OMEGA = range(5)
 
 _MAX_SWEEPS = 200
+# The sites of many like observations, such as a score of 1000-0, all make the same correction and so overshoot. After
+# so many sweeps, a site's precision changes by at most this share: of itself, and of one that has a slight leverage.
+_FREE_SWEEPS = 3
+_GREATEST_CHANGE = 0.3
+_SLIGHT_LEVERAGE = 1e-4
 _SOLVE_TOLERANCE = 1e-3
 # The last change is applied, and what it leaves is several times smaller. So the worst site may move by this much more.
 _SITE_ALLOWANCE = 3
@@ -95,7 +100,7 @@ class ExpectationPropagation(Marginal):
         self.gaussian = Gaussian(arguments, self.gaussian.x, self._sites)
         self._move_to_mean()
         accelerator = Anderson()
-        for _ in range(_MAX_SWEEPS):
+        for sweep in range(_MAX_SWEEPS):
             tick()
             posterior = self._posterior = self.posterior()
             variances = posterior.variances(self.random_design)
@@ -109,6 +114,8 @@ class ExpectationPropagation(Marginal):
             sites = accelerator.next(self._sites, change, effect)
             if (sites[TAU] < 0).any():
                 sites = np.where(sites[TAU] < 0, self._sites + change, sites)
+            if sweep >= _FREE_SWEEPS:
+                sites = self._restrained(sites, variances)
             self.gaussian = Gaussian(arguments, self.gaussian.x, sites)
             self._move_to_mean()
 
@@ -127,6 +134,13 @@ class ExpectationPropagation(Marginal):
     def _sites(self) -> Floats:
         assert self.gaussian.sites is not None
         return self.gaussian.sites
+
+    def _restrained(self, sites: Floats, variances: Floats) -> Floats:
+        """Each site goes only so far towards its proposed value that its precision changes by a modest share."""
+        step = sites - self._sites
+        slight = _SLIGHT_LEVERAGE / (self._copies * variances + _LEAST_PRECISION)
+        allowed = _GREATEST_CHANGE * (self._sites[TAU] + slight)
+        return np.asarray(self._sites + step * allowed / np.maximum(np.abs(step[TAU]), allowed))
 
     def _site_scores(self, sites: Floats, eta: Floats, own: Floats) -> Floats:
         """The derivative of each log site in η."""

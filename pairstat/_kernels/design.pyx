@@ -129,24 +129,17 @@ cdef inline Py_ssize_t _entry(const int64_t* starts, const int32_t* indices, int
     return first if count and indices[first] == column else -1
 
 
-def sparse_gram(
-    const int32_t[:, ::1] columns,
-    const double[:, ::1] values,
-    const double[::1] weights,
-    const int64_t[::1] starts,
-    const int32_t[::1] indices,
-):
-    """The entries of Xᵀ diag(weights) X that a pattern of compressed rows has."""
-    result = np.zeros(indices.shape[0])
-    cdef double[::1] out = result
-    cdef Py_ssize_t row, j, k, at
+def gram_positions(const int32_t[:, ::1] columns, const int64_t[::1] starts, const int32_t[::1] indices):
+    """For each row and each two of its slots, where their product goes in XᵀX, whose compressed rows are given."""
+    result = np.empty((columns.shape[0], columns.shape[1], columns.shape[1]), dtype=np.int32)
+    cdef int32_t[:, :, ::1] out = result
+    cdef Py_ssize_t row, j, k
     with nogil:
         for row in range(columns.shape[0]):
             for j in range(columns.shape[1]):
                 for k in range(columns.shape[1]):
-                    at = _entry(&starts[0], &indices[0], columns[row, j], columns[row, k])
-                    if at >= 0:
-                        out[at] += weights[row] * values[row, j] * values[row, k]
+                    # Only a product that is zero has no place, and it may go anywhere.
+                    out[row, j, k] = max(_entry(&starts[0], &indices[0], columns[row, j], columns[row, k]), 0)
     return result
 
 

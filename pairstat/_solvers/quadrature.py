@@ -7,7 +7,8 @@ import numpy as np
 
 from pairstat._typing import Floats, Ints
 
-# For a standard deviation up to each of these, so many Gauss-Hermite nodes give about five digits.
+# For a standard deviation up to each of these, so many Gauss-Hermite nodes give over five digits under the logit and
+# the probit, and three under the cauchit.
 _HERMITE = ((0.0, 1), (0.1, 3), (0.3, 4), (0.5, 6), (0.8, 9), (1.3, 16))
 # A wider distribution takes the trapezoid rule, with nodes about this far apart, out to so many standard deviations.
 _SPACING = 0.7

@@ -148,10 +148,12 @@ class Design:
         matrix.sort_indices()
         return kernels.sparse_quadratic_forms(self.columns, self.values, *_index_arrays(matrix), matrix.data)
 
-    def sparse_gram(self, weights: Floats, pattern: sparse.csr_array) -> sparse.csr_array:
-        """Xᵀ diag(weights) X, in a pattern with sorted indices that has room for all its entries."""
-        entries = kernels.sparse_gram(self.columns, self.values, weights, *_index_arrays(pattern))
-        return sparse.csr_array((entries, pattern.indices, pattern.indptr), pattern.shape)
+    def outer_products(self, pattern: sparse.csr_array) -> sparse.csr_array:
+        """Row r has xᵣxᵣᵀ, as entries of ``pattern``, which is that of XᵀX with sorted indices."""
+        positions = kernels.gram_positions(self.columns, *_index_arrays(pattern))
+        products = self.values[:, :, None] * self.values[:, None, :]
+        starts = np.arange(len(self) + 1) * products[0].size
+        return sparse.csr_array((products.ravel(), positions.ravel(), starts), shape=(len(self), pattern.nnz))
 
     def paired_products(self, left: Floats, right: Floats) -> Floats:
         """The diagonal of X left rightᵀ Xᵀ."""

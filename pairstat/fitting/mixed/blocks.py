@@ -44,6 +44,11 @@ def _partition(design: Design, effects: Effects) -> Ints:
     return block
 
 
+def flattened(stacks: list[Floats]) -> Floats:
+    """Blocks of several sizes as one flat array."""
+    return np.concatenate([stack.ravel() for stack in stacks])
+
+
 @dataclass(frozen=True)
 class Blocks:
     """A partition of the effects. A block-diagonal matrix is one flat array, with the smallest blocks first.
@@ -102,9 +107,10 @@ class Blocks:
 
     def matrix(self, stacks: list[Floats]) -> sparse.csr_array:
         """The inverse of `stacks`, as a sparse matrix."""
-        flat = np.concatenate([stack.ravel() for stack in stacks])
         pattern = self.pattern
-        return sparse.csr_array((flat.take(pattern.data), pattern.indices, pattern.indptr), shape=pattern.shape)
+        return sparse.csr_array(
+            (flattened(stacks).take(pattern.data), pattern.indices, pattern.indptr), shape=pattern.shape
+        )
 
 
 @dataclass(frozen=True)
@@ -114,6 +120,8 @@ class SplitGram:
     Attributes
     ----------
     pattern : sparse array
+    products : sparse array
+        For each row z of Z, the entries of zzᵀ in ``pattern``.
     inside, places : array
         The entries of ``pattern`` that are inside the blocks, and their positions in the blocks' flat array.
     """
@@ -121,6 +129,7 @@ class SplitGram:
     design: Design
     blocks: Blocks
     pattern: sparse.csr_array
+    products: sparse.csr_array
     inside: Ints
     places: Ints
 
@@ -133,15 +142,17 @@ class SplitGram:
         rows = np.repeat(np.arange(design.size), np.diff(pattern.indptr))
         inside = np.flatnonzero(blocks.block.take(rows) == blocks.block.take(pattern.indices))
         places = blocks.row_start[rows[inside]] + blocks.place[pattern.indices[inside]]
-        return cls(design, blocks, pattern, inside, places)
+        return cls(design, blocks, pattern, design.outer_products(pattern), inside, places)
 
     @property
     def is_block_diagonal(self) -> bool:
-        return len(self.inside) == self.pattern.nnz
+        return len(self.inside) == len(self.pattern.data)
 
     def parts(self, weights: Floats) -> tuple[Floats, sparse.csr_array]:
         """The diagonal blocks of Zᵀ diag(weights) Z, flat; and the rest of it."""
-        rest = self.design.sparse_gram(weights, self.pattern)
+        rest = sparse.csr_array(
+            (weights @ self.products, self.pattern.indices, self.pattern.indptr), self.pattern.shape
+        )
         flat = np.zeros(self.blocks.pattern.nnz)
         flat[self.places] = rest.data[self.inside]
         rest.data[self.inside] = 0

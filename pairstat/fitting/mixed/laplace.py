@@ -40,7 +40,7 @@ class Laplace(Marginal):
     def information(self) -> Information:
         return self.linear.likelihood.information(*self.predictor(self.gaussian.x))
 
-    def data_term(self) -> float:
+    def data_term(self, posterior: Posterior) -> float:
         return self.linear.likelihood.derivatives(*self.predictor(self.gaussian.x)).loglike
 
     def inverse_curvature(self) -> Floats:

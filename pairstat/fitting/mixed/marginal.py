@@ -83,7 +83,7 @@ class Marginal(ABC):
         """The W of the latest Gaussian, by rows of ``design``."""
 
     @abstractmethod
-    def data_term(self) -> float:
+    def data_term(self, posterior: Posterior) -> float:
         """What the data add to the log marginal likelihood, beside the terms in `loglike`."""
 
     @abstractmethod
@@ -111,10 +111,13 @@ class Marginal(ABC):
         """data term - ½ uᵀQu - ½ log det(ZᵀWZ + Q) + ½ log det Q; and its Monte Carlo standard error."""
         u = self.gaussian.x[self.effects.is_random]
         precision = self.precision[self.effects.is_random]
-        log_det, error = self.posterior().log_det()
+        posterior = self.posterior()
+        log_det, error = posterior.log_det()
         if error / 2 > _LOGLIKE_ERROR and len(u) <= limits.DENSE_ITEMS:
-            log_det, error = self.posterior(limits.DENSE_ITEMS).log_det()
-        return self.data_term() - float(u @ (precision * u) + log_det - np.log(precision).sum()) / 2, error / 2
+            posterior = self.posterior(limits.DENSE_ITEMS)
+            log_det, error = posterior.log_det()
+        of_effects = float(u @ (precision * u) + log_det - np.log(precision).sum())
+        return self.data_term(posterior) - of_effects / 2, error / 2
 
     def gaussian_gradient(self, posterior: Posterior) -> Floats:
         """The gradient in log σ with W held: E‖u‖² / σ², less the number of effects."""
@@ -137,7 +140,7 @@ class Marginal(ABC):
             if not is_small or self._pattern.is_block_diagonal:
                 self._sparse = SparsePosterior(self._pattern, information.weights, precision, self._sparse)
                 return self._sparse
-        return DensePosterior(self.random_information(information).dense(), precision)
+        return DensePosterior(self.random_design, self.random_information(information).dense(), precision)
 
     @cached_property
     def _pattern(self) -> SplitGram:

@@ -10,7 +10,7 @@ from pairstat._caching import cached_property
 from pairstat._progress import tick
 from pairstat._solvers.krylov import conjugate_gradients_by_column, lanczos_log_quadratures
 from pairstat._typing import Floats
-from pairstat.fitting.mixed.blocks import SplitGram
+from pairstat.fitting.mixed.blocks import SplitGram, flattened
 from pairstat.formula.design import Design
 
 # The probes only estimate what two exact terms of a series leave, so a few serve.
@@ -18,7 +18,11 @@ _PROBES = 12
 _PROBE_TOLERANCE = 1e-3
 _LOG_DET_PROBES = 24
 _SOLVE_TOLERANCE = 1e-8
-_COLUMNS_AT_ONCE = 64
+# The probes' noise may not take a variance below this share of its first term.
+_LEAST_SHARE = 0.1
+# Conjugate gradients give a variance to the square of their tolerance.
+_COVARIANCE_TOLERANCE = 1e-3
+_COLUMNS_AT_ONCE = 32
 
 
 class Posterior(Protocol):
@@ -29,6 +33,9 @@ class Posterior(Protocol):
 
     def covariance(self, rows: sparse.csr_array) -> Floats:
         """The whole of it."""
+
+    def fitted_variances(self) -> Floats:
+        """`variances` of the rows of Z. It serves an iteration, so it may be quicker and rougher."""
 
     @property
     def diagonal(self) -> Floats:
@@ -44,7 +51,8 @@ class Posterior(Protocol):
 class DensePosterior:
     """By Cholesky's method. It overwrites ``information``, and raises LinAlgError if that is not positive."""
 
-    def __init__(self, information: Floats, precision: Floats) -> None:
+    def __init__(self, design: Design, information: Floats, precision: Floats) -> None:
+        self._design = design
         information.flat[:: len(precision) + 1] += precision
         self._factor, failed = lapack.dpotrf(information.T, overwrite_a=True)
         if failed:
@@ -62,6 +70,9 @@ class DensePosterior:
 
     def covariance(self, rows: sparse.csr_array) -> Floats:
         return np.asarray(rows @ (rows @ self.matrix).T)
+
+    def fitted_variances(self) -> Floats:
+        return self.variances(self._design)
 
     @property
     def diagonal(self) -> Floats:
@@ -87,28 +98,41 @@ class SparsePosterior:
     def __init__(
         self, gram: SplitGram, weights: Floats, precision: Floats, near: "SparsePosterior | None" = None
     ) -> None:
-        blocks = gram.blocks
         flat, self._rest = gram.parts(weights)
-        flat[blocks.diagonal] += precision
-        self._blocks = blocks
-        self._stacks = blocks.stacks(flat)
-        self._diagonal_blocks = blocks.matrix(self._stacks)
-        self._inverse_blocks = blocks.matrix([_inverses(stack) for stack in self._stacks])
+        flat[gram.blocks.diagonal] += precision
+        self._gram = gram
+        self._blocks = gram.blocks
+        self._stacks = gram.blocks.stacks(flat)
+        self._inverse_stacks = [_inverses(stack) for stack in self._stacks]
         self.is_exact = gram.is_block_diagonal
         self.solved_probes: Floats | None = None if near is None else near.solved_probes
 
     def variances(self, rows: Design) -> Floats:
         variances = rows.sparse_quadratic_forms(self._first_terms)
+        return variances if self.is_exact else variances + self._third_term(rows)
+
+    def fitted_variances(self) -> Floats:
+        gram = self._gram
+        by_blocks = np.zeros(len(self._rest.data))
+        by_blocks[gram.inside] = flattened(self._inverse_stacks).take(gram.places)
         if self.is_exact:
-            return variances
-        left, right = self._third_term
-        return variances + np.maximum(rows.paired_products(left, right), 0) / _PROBES
+            return np.asarray(gram.products @ by_blocks)
+        if self._has_single_effects:
+            first_terms = gram.products @ (by_blocks - self._sandwiched(self._inverse_blocks).data)
+            return np.asarray(first_terms + self._third_term(gram.design))
+        # Between larger blocks the second term has many more entries than E has, so the probes estimate it too.
+        first_term = gram.products @ by_blocks
+        solved, by_inverse = self._probes
+        rest = gram.design.paired_products(solved - by_inverse, by_inverse) / _PROBES
+        return np.asarray(np.maximum(first_term + rest, _LEAST_SHARE * first_term))
 
     def covariance(self, rows: sparse.csr_array) -> Floats:
         if self.is_exact:
             return np.asarray((rows @ self._inverse_blocks @ rows.T).toarray())
         pieces = [rows[start : start + _COLUMNS_AT_ONCE] for start in range(0, rows.shape[0], _COLUMNS_AT_ONCE)]
-        return np.hstack([rows @ self.solve(piece.T.toarray(order="C")) for piece in pieces])
+        solved = (self._solve(piece.T.toarray(order="C"), None, _COVARIANCE_TOLERANCE) for piece in pieces)
+        covariance = np.hstack([rows @ columns for columns in solved])
+        return (covariance + covariance.T) / 2
 
     @property
     def diagonal(self) -> Floats:
@@ -154,29 +178,52 @@ class SparsePosterior:
     def _sandwiched(self, by_block: sparse.csr_array) -> sparse.csr_array:
         """by_block E by_blockᵀ"""
         rest = self._rest
-        if by_block.nnz > by_block.shape[0]:
+        if not self._has_single_effects:
             return by_block @ rest @ by_block.T
-        # Each block is one effect, so the pattern stays as it is.
+        # The pattern stays as it is.
         scaled = rest.data * by_block.data.repeat(np.diff(rest.indptr)) * by_block.data.take(rest.indices)
         return sparse.csr_array((scaled, rest.indices, rest.indptr), rest.shape)
 
+    @property
+    def _has_single_effects(self) -> bool:
+        """Whether each block is one effect."""
+        return bool(self._blocks.sizes[-1] == 1)
+
+    @cached_property
+    def _diagonal_blocks(self) -> sparse.csr_array:
+        return self._blocks.matrix(self._stacks)
+
+    @cached_property
+    def _inverse_blocks(self) -> sparse.csr_array:
+        return self._blocks.matrix(self._inverse_stacks)
+
     @cached_property
     def _diagonal(self) -> Floats:
-        return self.variances(Design.identity(self._rest.shape[0]))
+        # The second term has a diagonal of zeros.
+        first_term = flattened(self._inverse_stacks).take(self._blocks.diagonal)
+        return first_term if self.is_exact else first_term + self._third_term(Design.identity(len(first_term)))
 
     @cached_property
     def _first_terms(self) -> sparse.csr_array:
         inverse = self._inverse_blocks
         return inverse if self.is_exact else inverse - self._sandwiched(inverse)
 
+    def _third_term(self, rows: Design) -> Floats:
+        return np.maximum(rows.paired_products(*self._coupled_probes), 0) / _PROBES
+
     @cached_property
-    def _third_term(self) -> tuple[Floats, Floats]:
-        """D⁻¹ E V p and D⁻¹ E D⁻¹ p, with a column for each probe. The mean of their products is the third term."""
+    def _probes(self) -> tuple[Floats, Floats]:
+        """V p and D⁻¹ p, with a column for each probe."""
         root = self._blocks.matrix([_roots(stack) for stack in self._stacks])
         probes = root @ _signs(root.shape[0], _PROBES)
         self.solved_probes = self._solve(probes, self.solved_probes, _PROBE_TOLERANCE)
-        inverse = self._inverse_blocks
-        return inverse @ (self._rest @ self.solved_probes), inverse @ (self._rest @ (inverse @ probes))
+        return self.solved_probes, self._inverse_blocks @ probes
+
+    @cached_property
+    def _coupled_probes(self) -> tuple[Floats, Floats]:
+        """D⁻¹ E V p, which is D⁻¹ p - V p; and D⁻¹ E D⁻¹ p. The mean of their products is the third term."""
+        solved, by_inverse = self._probes
+        return by_inverse - solved, self._inverse_blocks @ (self._rest @ by_inverse)
 
 
 def _inverses(stack: Floats) -> Floats:

@@ -12,7 +12,7 @@ from pairstat.fitting.mixed.search import GREATEST_SD, LEAST_SD, Criterion
 
 # Steps along a profile are at most this long in log σ, and at most this many standard errors.
 _LONGEST_STEP = 0.4
-_STEP_IN_ERRORS = 1.0
+_STEP_IN_ERRORS = 2.2
 # The accuracy, in standard errors, to which the other parameters follow.
 _ACCURACY = 0.03
 # Towards zero the log-likelihood is linear in σ², so what is left of its change is half its gradient in log σ. Once

@@ -73,7 +73,6 @@ class ExpectationPropagation(Marginal):
         self._copies = np.maximum(linear.weights[self._cells], 1)
         self._power = linear.weights[self._cells] / self._copies
         self._has_own = bool(linear.likelihood.own_names)
-        self._data_term = np.nan
         self._posterior: Posterior | None = None
         if start.sites is None:
             self.gaussian = Gaussian(start.log_sd, start.x, self._matched(start, np.zeros(len(rows))))
@@ -87,10 +86,11 @@ class ExpectationPropagation(Marginal):
             return RowInformation(sites[TAU])
         return RowInformation(sites[TAU], sites[MU][None], np.array([[sites[KAPPA].sum()]]))
 
-    def data_term(self) -> float:
-        if np.isnan(self._data_term):
-            self._matched(self.gaussian, self.posterior().variances(self.random_design))
-        return self._data_term
+    def data_term(self, posterior: Posterior) -> float:
+        """For each observation, log ∫ likelihood × cavity, less the same with its site for the likelihood."""
+        cavity, site_scores, tilted = self._cavities(self.gaussian, posterior.fitted_variances())
+        by_site = tilted.log_z + (cavity * site_scores**2 + np.log1p(self._sites[TAU] * cavity)) / 2
+        return float(self._copies @ by_site)
 
     def inverse_curvature(self) -> Floats:
         return self.inverse_curvature_at(self._posterior or self.posterior())
@@ -103,7 +103,7 @@ class ExpectationPropagation(Marginal):
         for sweep in range(_MAX_SWEEPS):
             tick()
             posterior = self._posterior = self.posterior()
-            variances = posterior.variances(self.random_design)
+            variances = posterior.fitted_variances()
             change = self._matched(self.gaussian, variances) - self._sites
             # At a fixed point the sites' own change with σ has no effect on the marginal likelihood.
             before = self.gaussian_gradient(posterior)
@@ -165,8 +165,8 @@ class ExpectationPropagation(Marginal):
     def _pointwise(self, at: Ints | slice, eta: Floats, own: Floats) -> Pointwise:
         return self.linear.likelihood.pointwise(self._cells[at], self._power[at], eta, own)
 
-    def _matched(self, gaussian: Gaussian, variances: Floats) -> Floats:
-        """The sites that match the moments, given the mean and those variances of each η."""
+    def _cavities(self, gaussian: Gaussian, variances: Floats) -> tuple[Floats, Floats, _Tilted]:
+        """Given those variances of each η: its cavity's variance, its site's score, and its tilted distribution."""
         eta, own = self.predictor(gaussian.x)
         precision = np.zeros(len(eta))
         site_scores: Floats = np.zeros(len(eta))
@@ -175,10 +175,12 @@ class ExpectationPropagation(Marginal):
             site_scores = self._site_scores(gaussian.sites, eta, own)
         # The cavity is the posterior of η without this observation's site.
         cavity = variances / (1 - np.minimum(precision * variances, _MAX_LEVERAGE))
-        tilted = self._tilted(eta, own, np.sqrt(cavity), site_scores)
-        by_site = tilted.log_z + (cavity * site_scores**2 + np.log1p(precision * cavity)) / 2
-        self._data_term = float(self._copies @ by_site)
+        return cavity, site_scores, self._tilted(eta, own, np.sqrt(cavity), site_scores)
 
+    def _matched(self, gaussian: Gaussian, variances: Floats) -> Floats:
+        """The sites that match the moments, given the mean and those variances of each η."""
+        eta, own = self.predictor(gaussian.x)
+        cavity, site_scores, tilted = self._cavities(gaussian, variances)
         # The tilted distribution has the variance cavity × narrowing, and its score at its own mean is tilted.score.
         narrowing = np.maximum(1 - cavity * tilted.information, _LEAST_NARROWING)
         mean = eta + cavity * (tilted.score - site_scores)

@@ -131,7 +131,7 @@ class MixedUncertainty(Uncertainty):
             return self._marginal.posterior(limits.DENSE_ITEMS)
 
     @cached_property
-    def _fixed(self) -> tuple[Floats, Floats]:
+    def _fixed(self) -> tuple[sparse.csr_array, Floats]:
         """M and V_ββ."""
         is_random = self.problem.effects.is_random
         with serial_blas():
@@ -140,10 +140,8 @@ class MixedUncertainty(Uncertainty):
                 assert isinstance(self._marginal, Laplace)
                 is_inside = self.problem.is_estimated & (self.problem.sds(self.estimate) > 0)
                 covariance = self._marginal.observed_covariance(is_inside)
-        following = np.zeros((len(is_random), len(covariance)))
-        following[is_random] = -response
-        following[~is_random] = np.eye(len(covariance))
-        return following, covariance
+        identity = sparse.eye_array(len(is_random), format="csr")
+        return identity[:, ~is_random] - identity[:, is_random] @ response, covariance
 
     @cached_property
     def _profiles(self) -> dict[int, Profile]:
@@ -177,6 +175,7 @@ class MixedUncertainty(Uncertainty):
         following, covariance = self._fixed
         by_fixed = working @ following
         by_sd = working @ self._shifts
-        left = np.hstack([by_fixed @ covariance, by_sd])
-        right = np.hstack([by_fixed, by_sd])
-        return np.asarray(left @ right.T if whole else np.sum(left * right, axis=1))
+        if whole:
+            return np.asarray(by_fixed @ (by_fixed @ covariance).T + by_sd @ by_sd.T)
+        of_fixed = Design.of_sparse(by_fixed).quadratic_forms(covariance) if len(covariance) else 0.0
+        return np.asarray(of_fixed + np.sum(by_sd**2, axis=1))

@@ -66,7 +66,7 @@ class Laplace(Marginal):
         directions[~is_random, len(log_sd) :] = np.eye(len(beta))
         of_component = self.effects.component_of[:, None] == np.arange(len(log_sd))
         prior_scores = 2 * (self.precision * x)[is_random, None] * of_component
-        across = self.mixed_information(found.information)[0]
+        across = self.mixed_information(found.information)[0].toarray()
         observed = posterior if self._is_canonical(found.information) else self.posterior(information=found.information)
         directions[is_random] = observed.solve(np.hstack([prior_scores, -across]))
         gradient -= self._log_det_derivatives(posterior, directions) / 2

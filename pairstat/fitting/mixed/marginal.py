@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from pairstat import limits
 from pairstat._caching import cached_property
@@ -21,6 +22,8 @@ from pairstat.likelihoods.information import Gram, Information, RowInformation
 
 # Up to this many effects, a dense inverse at every step is the fastest.
 FEW_EFFECTS = 500
+# Up to this many fixed effects, one product with the information for each costs less than forming it.
+_FEW_FIXED = 16
 # A log-likelihood with a Monte Carlo error above this is computed again, exactly, if the effects are few enough.
 _LOGLIKE_ERROR = 0.05
 
@@ -146,25 +149,26 @@ class Marginal(ABC):
     def _pattern(self) -> SplitGram:
         return SplitGram.of(self.random_design, Blocks.of(self.random_design, self.effects))
 
-    def mixed_information(self, information: Information | None = None) -> tuple[Floats, Floats]:
-        """The columns of the information that belong to β: their rows in u, and their rows in β."""
+    def mixed_information(self, information: Information | None = None) -> tuple[sparse.csr_array, Floats]:
+        """The columns of the information that belong to β: H_uβ, and H_ββ."""
         curvature = (information or self.information()).pulled_back(self.design)
         is_random = self.effects.is_random
-        fixed = np.flatnonzero(~is_random)
-        limits.require(len(fixed) * len(is_random), limits.DENSE_CELLS // 4, "fixed times random effects")
-        columns = np.zeros((len(is_random), len(fixed)))
-        for at, index in enumerate(fixed.tolist()):
-            columns[:, at] = curvature.times(np.eye(1, len(is_random), index)[0])
-        return columns[is_random], columns[~is_random]
+        fixed = np.flatnonzero(~is_random).tolist()
+        if len(fixed) > _FEW_FIXED:
+            columns = curvature.sparse()[:, fixed]
+        else:
+            products = [curvature.times(np.eye(1, len(is_random), index)[0]) for index in fixed]
+            columns = sparse.csr_array(np.reshape(products, (len(fixed), len(is_random))).T)
+        return columns[is_random], columns[~is_random].toarray()
 
-    def fixed_covariance(self, posterior: Posterior) -> tuple[Floats, Floats]:
+    def fixed_covariance(self, posterior: Posterior) -> tuple[sparse.csr_array, Floats]:
         """B = V H_uβ, by which the effects give way to β; and β's covariance, (H_ββ - H_βu B)⁻¹ on its subspace."""
         across, own = self.mixed_information()
-        response = posterior.solve(across)
+        response = posterior.solve_sparse(across)
         is_fixed = ~self.effects.is_random
         if not is_fixed.any():
             return response, own
-        schur = DenseCurvature(own - across.T @ response)
+        schur = DenseCurvature(own - (across.T @ response).toarray())
         return response, Factor(
             schur, self.precision[is_fixed], Subspace(self.linear.space.rows[:, is_fixed])
         ).inverse()

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
+from pairstat import limits
 from pairstat._caching import cached_property
 from pairstat._progress import tick
 from pairstat._solvers.krylov import conjugate_gradients_by_column, lanczos_log_quadratures
@@ -23,6 +24,8 @@ _LEAST_SHARE = 0.1
 # Conjugate gradients give a variance to the square of their tolerance.
 _COVARIANCE_TOLERANCE = 1e-3
 _COLUMNS_AT_ONCE = 32
+# Conjugate gradients hold about eight arrays of their targets' size.
+_SOLVED_CELLS = limits.DENSE_CELLS // 8
 
 
 class Posterior(Protocol):
@@ -43,6 +46,9 @@ class Posterior(Protocol):
 
     def solve(self, targets: Floats) -> Floats:
         """V targets, for a matrix of columns."""
+
+    def solve_sparse(self, targets: sparse.csr_array) -> sparse.csr_array:
+        """The same. The answer is sparse too if the effects are nested."""
 
     def log_det(self) -> tuple[float, float]:
         """log det(ZᵀWZ + Q), and its Monte Carlo standard error."""
@@ -80,6 +86,9 @@ class DensePosterior:
 
     def solve(self, targets: Floats) -> Floats:
         return np.asarray(lapack.dpotrs(self._factor, targets)[0]) if targets.size else targets
+
+    def solve_sparse(self, targets: sparse.csr_array) -> sparse.csr_array:
+        return sparse.csr_array(self.solve(targets.toarray()))
 
     def log_det(self) -> tuple[float, float]:
         return 2 * float(np.log(self._factor.diagonal()).sum()), 0.0
@@ -132,7 +141,7 @@ class SparsePosterior:
         pieces = [rows[start : start + _COLUMNS_AT_ONCE] for start in range(0, rows.shape[0], _COLUMNS_AT_ONCE)]
         solved = (self._solve(piece.T.toarray(order="C"), None, _COVARIANCE_TOLERANCE) for piece in pieces)
         covariance = np.hstack([rows @ columns for columns in solved])
-        return (covariance + covariance.T) / 2
+        return np.asarray((covariance + covariance.T) / 2)
 
     @property
     def diagonal(self) -> Floats:
@@ -140,6 +149,13 @@ class SparsePosterior:
 
     def solve(self, targets: Floats) -> Floats:
         return self._solve(targets, None, _SOLVE_TOLERANCE)
+
+    def solve_sparse(self, targets: sparse.csr_array) -> sparse.csr_array:
+        if self.is_exact:
+            return self._inverse_blocks @ targets
+        remedy = "Write random(item) in place of item."
+        limits.require(targets.shape[0] * targets.shape[1], _SOLVED_CELLS, "fixed times crossed random effects", remedy)
+        return sparse.csr_array(self.solve(targets.toarray()))
 
     def log_det(self) -> tuple[float, float]:
         """With D = LLᵀ and A = L⁻¹ E L⁻ᵀ, it is log det D + tr log(I + A).

@@ -23,6 +23,18 @@ class Battles:
         return ps.BradleyTerry.from_formula(formula, self.frame, pair=PAIR, sided={"home": (1, 0)}, **options)
 
 
+class Judged(Battles):
+    def __init__(self, judges, count, rng):
+        self.size = f"{judges:,} judges, {count:,} rows"
+        self.frame = workloads.judged_battles(10, judges, count, rng)
+
+
+class Ladder:
+    def __init__(self, size, rng):
+        self.size = f"a ladder of {size:,} items"
+        self.frame = workloads.ladder(size, rng)
+
+
 class Ballots:
     def __init__(self, size, count, length, rng):
         self.size = f"{count:,} rankings of {length} out of {size}"
@@ -51,6 +63,9 @@ INFERENCE = {
     "bootstrap(100)": lambda x: ps.BradleyTerry(x.data).fit(ridge=1).bootstrap(100),
     "rank_intervals": lambda x: ps.BradleyTerry(x.data).fit().rank_intervals(),
 }
+ILL_CONDITIONED = {"BradleyTerry.fit": GROWTH["BradleyTerry.fit"]}
+RANDOM = {"home + random(item), and fit": lambda x: x.formula("winner ~ home + random(item)").fit()}
+JUDGES = {"item + random(item):judge, and fit": lambda x: x.formula("winner ~ item + random(item):judge").fit()}
 CYCLES = {
     "intransitivity": lambda x: ps.intransitivity(x.data).summary(),
     "intransitivity.test": lambda x: ps.intransitivity(x.data).test(),
@@ -74,6 +89,9 @@ LARGE_SETS = {
 GROUPS = [
     (GROWTH, Battles, [(30, 2_000), (10_000, 2_000_000), (100_000, 20_000_000)]),
     (INFERENCE, lambda *size: Battles(*size, style=True), [(30, 2_000), (2_000, 1_000_000)]),
+    (ILL_CONDITIONED, Ladder, [(3_000,), (30_000,)]),
+    (RANDOM, Battles, [(30, 2_000), (10_000, 300_000), (100_000, 3_000_000)]),
+    (JUDGES, Judged, [(2_000, 40_000), (20_000, 400_000)]),
     (CYCLES, lambda *size: Battles(*size, cycle=1.0), [(30, 2_000), (1_000, 100_000)]),
     (BALLOTS, Ballots, [(5, 1_000, 5), (12, 100_000, 12), (12, 1_000_000, 12)]),
     (LARGE_SETS, Ballots, [(20, 2_000, 20), (100, 5_000, 10), (100, 2_000, 100)]),

@@ -4,6 +4,7 @@ import compileall
 import importlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -109,6 +110,31 @@ def bootstrap(rng):
         return abs(float(((ours["upper"] - ours["lower"]) / np.log(theirs.high / theirs.low)).mean()) - 1)
 
     return Race(ours, lambda: timed(theirs), gap, 0.1)
+
+
+def random_abilities(rng):
+    script = workloads.shared("baselines/peers.R")
+    if shutil.which("Rscript") is None:
+        raise UnavailableError("needs R, with glmmTMB")
+    frame = workloads.battles(2_000, 60_000, rng)
+
+    def ours():
+        model = ps.BradleyTerry.from_formula("winner ~ home + random(item)", frame, pair=PAIR, sided={"home": (1, 0)})
+        return model.fit()
+
+    def theirs():
+        games = pd.DataFrame({"a": frame[PAIR[0]], "b": frame[PAIR[1]], "y": 1 * (frame["winner"] == PAIR[0])})
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder) / "games.csv"
+            games.to_csv(file, index=False)
+            seconds, home, sd, _ = map(float, subprocess.check_output(["Rscript", script, "random", file]).split())
+        return seconds, [home, sd]
+
+    def gap(ours, theirs):
+        """Laplace's approximation puts the SD a little low."""
+        return np.abs(np.array([ours.params["home"], ours.variance_components["sd"].item()]) - theirs).max()
+
+    return Race(ours, theirs, gap, 0.01)
 
 
 def plackett_luce(rng):
@@ -225,6 +251,7 @@ RACES = [
         for call in ("first call", "compiled")
     ),
     ("1,000 bootstrap fits of LLMFAO", "evalica", 10, bootstrap),
+    ("Random abilities: 2,000 items, 60,000 rows", "glmmTMB", 20, random_abilities),
     ("Plackett-Luce: 5,000 rankings of 10 out of 100", "choix", 20, plackett_luce),
     *(
         (f"Exact log Z and pair probabilities: {p} items", "recursion in C", 2, partial(recursion, p))

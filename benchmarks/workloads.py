@@ -46,6 +46,27 @@ def battles(size, count, rng, *, style=False, cycle=0.0):
     return frame.assign(**dict(zip(STYLE, features, strict=False)))
 
 
+def judged_battles(size, judges, count, rng):
+    """Each judge's view of each item departs from the common one, with an SD of 0.7."""
+    first = rng.integers(size, size=count)
+    second = (first + rng.integers(1, size, count)) % size
+    judge = rng.integers(judges, size=count)
+    views = rng.normal(0, 1, size) + rng.normal(0, 0.7, (judges, size))
+    won = rng.random(count) < special.expit(views[judge, first] - views[judge, second])
+    names = pd.Index([f"judge-{index}" for index in range(judges)])
+    return pd.DataFrame({PAIR[0]: first, PAIR[1]: second, "judge": names[judge], "winner": pd.Index(PAIR)[1 - won]})
+
+
+def ladder(size, rng):
+    """Each item plays the next two, and wins and loses against each at least once."""
+    first = np.tile(np.arange(size - 2).repeat(6), 2)
+    second = first + np.repeat([1, 2], len(first) // 2)
+    won = rng.random(len(first)) < 0.6
+    won[::6] = True
+    won[1::6] = False
+    return pd.DataFrame({PAIR[0]: first, PAIR[1]: second, "winner": pd.Index(PAIR)[1 - won]})
+
+
 def comparisons(frame):
     return ps.Comparisons.from_frame(frame, pair=PAIR, outcome="winner")
 

@@ -11,7 +11,7 @@ from patsy.categorical import _CategoricalBox as CategoricalBox
 from pairstat._typing import Bools, Ints, Label, Table
 from pairstat.data import labels
 from pairstat.data.columns import column, has_column, is_missing
-from pairstat.data.tables import as_frame
+from pairstat.data.tables import as_frame, is_unlabelled
 from pairstat.errors import listing
 from pairstat.formula.expressions import Expression, Scope
 from pairstat.formula.missing import in_any
@@ -56,8 +56,18 @@ class ItemTable:
 
     @classmethod
     def read(cls, item_data: Table) -> "ItemTable":
+        """The labels are the index. A Polars or Arrow table has none, so they are its column ``item``."""
         frame = as_frame(item_data, "item_data")
-        return cls(frame, labels.declared(frame.index, "item_data"))
+        # An Arrow table made from pandas brings back its index, which may be no more than the rows' numbers.
+        is_numbered = not isinstance(item_data, pd.DataFrame) and isinstance(frame.index, pd.RangeIndex)
+        if not is_unlabelled(frame) and not (is_numbered and has_column(frame, ITEM)):
+            return cls(frame, labels.declared(frame.index, "item_data"))
+        if not has_column(frame, ITEM):
+            raise ValueError(
+                "item_data is a Polars or Arrow table, which has no index, so it needs the items' labels in a column "
+                f"named {ITEM!r}. Rename the column that holds them; the columns are {listing(frame.columns)}."
+            )
+        return cls(frame.drop(columns=ITEM), labels.declared(column(frame, ITEM), "item_data"))
 
     def rows(self, items: pd.Index) -> Ints:
         """The row of each of ``items``."""

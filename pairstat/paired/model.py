@@ -71,7 +71,7 @@ class PairedModel(Model[Comparisons, ProblemT]):
         sided : dict, optional
             New variables, each with a column, an expression or a constant for each side.
         item_data : DataFrame, optional
-            Item covariates, indexed by label.
+            Item covariates, indexed by label. A Polars or Arrow table has the labels in a column ``item``.
         codes : dict, optional
             The first side's share for outcomes that would not otherwise be understood; None drops those rows.
         weights : column name or one value a row, optional

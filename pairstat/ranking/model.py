@@ -92,7 +92,7 @@ class RankingModel(Model[Rankings, ProblemT]):
             One row for each item of each ranking.
         item, ranking : column names
         item_data : DataFrame, optional
-            Item covariates, indexed by label.
+            Item covariates, indexed by label. A Polars or Arrow table has the labels in a column ``item``.
         ascending : bool
             False if the highest position is best.
         unranked : {"below", "absent"}, optional

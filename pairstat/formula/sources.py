@@ -215,7 +215,8 @@ class Sources:
     def variables(self, names: Iterable[str], entries: Entries, table_rows: Ints | None) -> dict[str, pd.Series]:
         """Those variables, with the sides stacked. ``table_rows`` is the row of ``table`` of each of the items."""
         frame = entries.frame
-        if frame is not None and entries.rows is not None and len(entries.rows) < len(frame):
+        # A row of counts has a cell for each outcome, so ``rows`` may repeat some rows and lack others.
+        if frame is not None and entries.rows is not None and not np.array_equal(entries.rows, np.arange(len(frame))):
             frame = frame[list(self.columns)].iloc[entries.rows]
         rows_in_table = None if table_rows is None else table_rows[entries.stacked()]
         variables = {}

@@ -107,6 +107,9 @@ class Design:
         return Design(np.hstack([self.columns, other.columns[:, differs]]), np.hstack([values, rest]), self.size)
 
     def __matmul__(self, params: Floats) -> Floats:
+        # The kernel would read past the end.
+        if len(params) < self.size:
+            raise ValueError(f"The design has {self.size:,} columns, but there are {len(params):,} coefficients.")
         product: Floats = np.empty(len(self))
         if len(self._spans) == 1:
             kernels.times(self.columns, self.values, params, product)

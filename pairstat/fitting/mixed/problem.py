@@ -139,7 +139,7 @@ class MixedProblem(Problem):
         linear = self.linear
         effects = self.effects
         if linear.likelihood.entry_of_cell() is None:
-            limits.require(int(effects.counts.sum()), limits.DENSE_ITEMS, "random effects in a ranking model")
+            limits.require(int(effects.counts.sum()), limits.DENSE_ITEMS, "random effects in this model")
         log_sd = np.log([component.sd or 1 / component.unit for component in effects.components])
         # The joint mode is the start, and it shows whether the fixed effects have an estimate.
         has_free_abilities = linear.formula.free is not None and not effects.is_random[linear.formula.free].any()
@@ -207,7 +207,7 @@ def _require_accurate(marginal: Marginal) -> None:
     variance = float(marginal.posterior().variances(compared).mean())
     if variance > _LAPLACE_VARIANCE:
         raise NoFiniteEstimateError(
-            "These rankings are too sparse for random terms. A ranking model has only Laplace's approximation, which "
+            "These data are too sparse for random terms. This model has only Laplace's approximation, which "
             f"gives wrong standard deviations once the effects are this uncertain (two items' difference has a "
             f"standard error of {np.sqrt(variance):.2g}, and the limit is {np.sqrt(_LAPLACE_VARIANCE):.2g}). Use "
             "'item' with fit(ridge=1). For rankings of two, BradleyTerry has an accurate method.",

@@ -18,6 +18,12 @@ _ACCURACY = 0.03
 # Towards zero the log-likelihood is linear in σ², so what is left of its change is half its gradient in log σ. Once
 # that gradient is this small, the end has been reached.
 _FLAT = 0.02
+# A search's curvature is not trusted if it gives some log σ a greater variance than this, or moves one by more than
+# this many times another.
+_GREATEST_VARIANCE = 4.0
+_STEEPEST = 2.0
+# Without a prior, the other SDs of η start each step from at least this.
+_REVIVED_SD = 0.2
 
 
 class _Point(NamedTuple):
@@ -27,6 +33,7 @@ class _Point(NamedTuple):
     gradient: float
     prior_gradient: float
     x: Floats
+    converged: bool = True
 
 
 class Profile:
@@ -73,6 +80,9 @@ class Profile:
         index = 0
         while height > top - fall:
             point = self._point(sign, index)
+            if not point.converged:
+                # Nothing is known beyond here, so nothing is ruled out.
+                return (np.inf if sign > 0 else 0.0), top
             # The gradient is taken as linear between two points.
             shares = np.linspace(0, 1, 201)
             length = point.log_sd - last.log_sd
@@ -105,10 +115,20 @@ class Profile:
         is_free = self._problem.is_estimated
         is_free[at] = False
         inverse = self._estimate.inverse_curvature
-        # The other arguments follow their regression on this one.
-        along = inverse[at] / inverse[at, at] if inverse[at, at] > 0 else np.eye(len(inverse))[at]
+        along = np.eye(len(inverse))[at]
+        # The other arguments follow their regression on this one. Near σ = 0 the search learns no usable curvature.
+        is_curved = 0 < inverse.diagonal()[: len(is_free)].max() <= _GREATEST_VARIANCE and inverse[at, at] > 0
+        if is_curved and np.abs(inverse[at, : len(is_free)]).max() <= _STEEPEST * inverse[at, at]:
+            along = inverse[at] / inverse[at, at]
+        least = np.log([_REVIVED_SD / component.unit for component in self._problem.effects.components])
         while True:
             arguments = marginal.arguments() + sign * self._step * along
-            found = self._criterion.maximise(marginal, arguments, is_free, inverse)
+            guess = inverse if is_curved else None
+            if not self._criterion.has_prior:
+                # At σ = 0 the gradient in log σ vanishes, so another SD that is there could never leave.
+                is_stuck = np.flatnonzero(is_free & (arguments[: len(is_free)] < least))
+                arguments[is_stuck] = least[is_stuck]
+            found = self._criterion.maximise(marginal, arguments, is_free, guess)
             prior = self._criterion.prior_gradient(marginal, arguments)[at]
-            yield _Point(float(arguments[at]), float(found.gradient[at]), float(prior), marginal.gaussian.x)
+            gradient = float(found.gradient[at])
+            yield _Point(float(arguments[at]), gradient, float(prior), marginal.gaussian.x, marginal.converged)

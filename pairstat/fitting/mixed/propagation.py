@@ -31,6 +31,8 @@ _MAX_SWEEPS = 200
 _FREE_SWEEPS = 3
 _GREATEST_CHANGE = 0.3
 _SLIGHT_LEVERAGE = 1e-4
+# The restraint holds at every sweep once a cell has asked to raise the precision of its η by this multiple.
+_OVERSHOOT = 1.0
 _SOLVE_TOLERANCE = 1e-3
 # The last change is applied, and what it leaves is several times smaller. So the worst site may move by this much more.
 _SITE_ALLOWANCE = 3
@@ -72,6 +74,7 @@ class ExpectationPropagation(Marginal):
         # A cell of weight 3 is three observations that share a site. A lighter one is a power of one observation.
         self._copies = np.maximum(linear.weights[self._cells], 1)
         self._power = linear.weights[self._cells] / self._copies
+        self._is_lopsided = False
         self._has_own = bool(linear.likelihood.own_names)
         self._posterior: Posterior | None = None
         if start.sites is None:
@@ -111,10 +114,11 @@ class ExpectationPropagation(Marginal):
             # What the change does to the variance and the mean of each η, in standard units.
             in_score = self._site_scores(change, *self.predictor(self.gaussian.x))
             effect = self._copies * np.array([change[TAU] * variances, in_score * np.sqrt(variances)])
+            self._is_lopsided |= bool(np.abs(effect[0]).max() > _OVERSHOOT)
             sites = accelerator.next(self._sites, change, effect)
             if (sites[TAU] < 0).any():
                 sites = np.where(sites[TAU] < 0, self._sites + change, sites)
-            if sweep >= _FREE_SWEEPS:
+            if sweep >= _FREE_SWEEPS or self._is_lopsided:
                 sites = self._restrained(sites, variances)
             self.gaussian = Gaussian(arguments, self.gaussian.x, sites)
             self._move_to_mean()

@@ -17,7 +17,7 @@ from pairstat.formula.covariates import Covariate, Learned, Values
 from pairstat.formula.design import Block, Design
 from pairstat.formula.expressions import Scope
 from pairstat.formula.parsing import ITEM, Parsed, names_in
-from pairstat.formula.random_terms import RandomTerm, learn_random
+from pairstat.formula.random_terms import RandomTerm, learn_random, require_distinct
 from pairstat.formula.slots import Slot, assemble, slots_of
 from pairstat.formula.sources import Entries, ItemTable, Sources
 from pairstat.formula.terms import FREE_ABILITIES, Product, Roles, Term, code_term
@@ -266,6 +266,7 @@ def learn(parsed: Parsed, scope: Scope, sources: Sources, entries: Entries) -> t
     terms = tuple(term for term in coded if term is not None)
     values = {code: one.values for code, one in learned.items()}
     random = [learn_random(written, scope, sources, variables, entries) for written in parsed.random_terms]
+    require_distinct(random)
     formula = Formula(
         items=entries.items,
         n_sides=n_sides,

@@ -1,4 +1,4 @@
-"""Columns that would pass for a categorical, though they are seldom meant as one: spoilt numbers, and dates."""
+"""Columns that would be misread: spoilt numbers and dates as categoricals, and identifiers as numbers."""
 
 import datetime
 import math
@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from pairstat._typing import Label
+from pairstat._typing import Floats, Label
 from pairstat.data.columns import as_number, refuse_decimal_commas
 from pairstat.data.labels import Distinct
 from pairstat.errors import listing
@@ -22,6 +22,14 @@ _YEAR_FIRST = re.compile(r"\d{4}([-/.])\d\d?\1\d\d?([T ]\d.*)?")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/.])\d\d?\2\d{4}( \d.*)?")
 _DAYS_AND_CLOCK = re.compile(r"-?\d+ days?,? \+?\d+:\d\d:\d\d(\.\d+)?")
 _CLOCK = re.compile(r"\d+:\d\d:\d\d(\.\d+)?")
+# The last word of the name of a column that says who or which, and of one that says how much.
+_IDENTIFIER = re.compile(
+    r"(id|no|code|judge|rater|annotator|worker|user|subject|participant|respondent|student|person|voter|assessor|"
+    r"panell?ist|reviewer|referee|taster|team|group|session|site|venue|tournament|prompt)s?",
+    re.I,
+)
+_MEASUREMENT = re.compile(r"age|years|months|weeks|days|hours|minutes|seconds", re.I)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 
 # So few values, such as 5km and 10km, or three times of kick-off, are as likely levels as measurements.
 _FEW_LEVELS = 5
@@ -29,6 +37,10 @@ _FEW_LEVELS = 5
 _RARE = 0.05
 # Whole numbers within this range of each other may be codes, as school grades are beside "K".
 _RANGE_OF_CODES = 20
+# Whole numbers from 0 or 1 are a numbering if they fill this share of their range.
+_FILLED = 0.8
+# Whole numbers that are all at least this are serial numbers or years. A slope would pivot far from all of them.
+_LEAST_SERIAL = 100
 
 
 def holds_text(values: pd.Series) -> bool:
@@ -77,6 +89,22 @@ def refuse_times(code: str, found: Distinct, *, in_expression: str | None = None
         raise ValueError(
             f"The covariate {code!r} holds {kind}, such as {example!r}. For a number of days, write "
             f"I({days} / pd.Timedelta(days=1)). If each value is a level, write C({written})."
+        )
+
+
+def refuse_identifiers(code: str, values: Floats, term: str) -> None:
+    """Raise if a column that would be the slope of a random term holds whole numbers that look like labels."""
+    distinct = np.unique(values)
+    if (distinct != np.rint(distinct)).any() or np.isin(distinct, (-1, 0, 1)).all():
+        return
+    last_word = ["", *_WORD.findall(code)][-1]
+    is_numbering = distinct[0] in (0, 1) and len(distinct) >= _FILLED * (np.ptp(distinct) + 1)
+    are_labels = _IDENTIFIER.fullmatch(last_word) or is_numbering or distinct[0] >= _LEAST_SERIAL
+    if are_labels and not _MEASUREMENT.fullmatch(last_word):
+        raise ValueError(
+            f"In {term!r}, {code} holds whole numbers that may be labels ({distinct[0]:.0f} to {distinct[-1]:.0f}). "
+            f"For an effect at each of its levels, write C({code}). For a random slope, write I({code}), or "
+            f"center({code}) to measure it from its mean."
         )
 
 

@@ -1,5 +1,6 @@
 """``random(...)`` terms: one normal effect for each cell that occurs, with one standard deviation for the term."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from pairstat.formula import covariates
 from pairstat.formula.covariates import Covariate
 from pairstat.formula.design import Design
 from pairstat.formula.expressions import Expression, Scope
+from pairstat.formula.misreadings import refuse_identifiers
 from pairstat.formula.parsing import ITEM, MATCHUP, WrittenRandom, names_in
 from pairstat.formula.sources import Entries, Sources
 
@@ -163,6 +165,8 @@ def learn_random(
             factors[code] = (labels.as_index(learned.covariate.levels), learned.covariate.expression)
             levels[code] = np.asarray(learned.values, dtype=np.int64)
         elif learned.values.shape[1] == 1:
+            if any(code in (name, f"Q({name!r})", f'Q("{name}")') for name in sources.shared):
+                refuse_identifiers(code, np.asarray(learned.values, dtype=np.float64), written.name)
             slopes[code] = learned.covariate
             values[code] = learned.values
         else:
@@ -203,6 +207,20 @@ def learn_random(
             f"towards the first side, random({written.group}):first with sided={{'first': (1, 0)}}."
         )
     return term, design
+
+
+def require_distinct(learned: Sequence[tuple[RandomTerm, Design]]) -> None:
+    """Raise if two terms have the same effects under other labels. Only the sum of their variances would be known."""
+    estimated = [(term, design) for term, design in learned if term.sd is None]
+    for (one, design), (other, other_design) in itertools.combinations(estimated, 2):
+        if design.size != other_design.size or not np.array_equal(design.values, other_design.values):
+            continue
+        renumbered = np.zeros(design.size, dtype=np.int64)
+        renumbered[design.columns] = other_design.columns
+        if np.array_equal(renumbered[design.columns], other_design.columns):
+            raise ValueError(
+                f"In these data {one.name!r} and {other.name!r} describe the same effects. Keep one of them."
+            )
 
 
 def _shape(factors: Mapping[str, tuple[pd.Index, Expression | None]]) -> tuple[int, ...]:

@@ -14,7 +14,7 @@ from pairstat.fitting.mixed.effects import Component, Effects
 from pairstat.fitting.mixed.laplace import Laplace
 from pairstat.fitting.mixed.marginal import Gaussian, Marginal
 from pairstat.fitting.mixed.propagation import ExpectationPropagation
-from pairstat.fitting.mixed.search import LEAST_SD, PRIOR_MODE, Criterion
+from pairstat.fitting.mixed.search import PRIOR_MODE, Criterion
 from pairstat.fitting.penalties import Penalties
 from pairstat.fitting.problem import Estimate, Problem
 from pairstat.formula.parsing import ITEM
@@ -26,6 +26,8 @@ APPROXIMATIONS = ("auto", "laplace")
 _ACCURACY = 0.01
 _ROUGH_ACCURACY = 0.05
 _LAPLACE_ACCURACY = 1e-5
+# A search for an SD of η that is zero ends somewhere below this.
+_ZERO_SD = 1e-4
 # Laplace's approximation is trusted while the differences that rankings compare have a mean posterior variance below
 # this. On pairs, where expectation propagation can check it, the SD is then at most about a tenth too low.
 _LAPLACE_VARIANCE = 1.5
@@ -168,7 +170,7 @@ class MixedProblem(Problem):
         """The standard deviations. One that the search has taken to its lower limit is zero."""
         sds = np.exp(estimate.gaussian.log_sd)
         units = np.array([component.unit for component in self.effects.components])
-        return np.where(self.is_estimated & (sds * units < LEAST_SD), 0.0, sds)
+        return np.where(self.is_estimated & (sds * units < _ZERO_SD), 0.0, sds)
 
     def _description(self) -> str:
         """How the fit was found, for a summary."""
@@ -183,7 +185,26 @@ def with_random_terms(linear: LinearProblem[Likelihood], approximation: str) -> 
     check_choice("approximation", approximation, APPROXIMATIONS)
     if not linear.formula.random_terms:
         return linear
-    return MixedProblem(linear, Effects.of(linear.formula, linear.space.size), approximation)
+    effects = Effects.of(linear.formula, linear.space.size)
+    _require_repeats(linear, effects)
+    return MixedProblem(linear, effects, approximation)
+
+
+def _require_repeats(linear: LinearProblem[Likelihood], effects: Effects) -> None:
+    """Refuse to estimate the SD of effects that are each in one contest. It would only rescale the other terms."""
+    entries = linear.likelihood.entry_of_cell()
+    if entries is None:
+        return
+    design = linear.design
+    contests = np.bincount(entries, np.ceil(linear.weights), len(design))
+    by_effect = np.bincount(design.columns.ravel(), (contests[:, None] * (design.values != 0)).ravel(), design.size)
+    for component in effects.components:
+        if component.sd is None and by_effect[component.columns].max() <= 1:
+            raise NoFiniteEstimateError(
+                f"The SD of {component.name!r} is not identified: none of its effects is in more than one contest, so "
+                "they cannot be told from chance. Drop the term, or give its SD with random(..., sd=1).",
+                {"terms": [component.name]},
+            )
 
 
 def marginal_ridge(problem: Problem) -> float:

@@ -14,6 +14,7 @@ from pairstat._threads import serial_blas
 from pairstat._typing import Bools, Floats, Ints, Label, Seed
 from pairstat.errors import DataWarning, NoFiniteEstimateError, check_count, check_level, warn
 from pairstat.fitting.bootstrap import refits
+from pairstat.fitting.mixed.problem import MixedProblem
 from pairstat.fitting.problem import Fit
 from pairstat.formula.contexts import At, Contexts, Setting, read_setting
 from pairstat.inference import contrasts
@@ -196,6 +197,10 @@ def bootstrap(
             raise NoFiniteEstimateError(message)
         warn(message, DataWarning)
     values = np.array([estimate, *rows])
+    if isinstance(fit.problem, MixedProblem):
+        # On sparse data, repeated contests and redrawn priors push the refits outward, by up to a standard error. The
+        # estimate has no such bias, so only their spread is kept.
+        values[1:] += estimate - values[1:].mean(axis=0)
     params = pd.DataFrame(values[1:, statistic.named], columns=statistic.names, copy=True)
     return BootstrapResults(
         params, n_resamples, board, values, statistic.abilities, statistic.selectable, statistic.places

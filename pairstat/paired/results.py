@@ -24,6 +24,7 @@ from pairstat.likelihoods.base import Record
 from pairstat.likelihoods.contests import tallied
 from pairstat.likelihoods.outcomes import SHARES
 from pairstat.paired.model import PairedModel
+from pairstat.paired.random_pairs import random_part_of_pairs
 from pairstat.results.forecasts import Contests, Prediction, Predictor, Request
 from pairstat.results.results import Results
 from pairstat.summary import format_value
@@ -90,7 +91,7 @@ class PairedResults(Results[ModelT]):
     def win_matrix(self, items: Labels | None = None, *, at: At | None = None) -> pd.DataFrame:
         """Each row's expected score against each column on neutral ground; a tie is a half.
 
-        It rests on the abilities at ``at``, as in `abilities`.
+        It rests on the abilities at ``at``, as in `abilities`, and on any ``random(matchup)``.
         """
         return self.wins_among(self.abilities_at(at), chosen_for_square_table(items, self.model.items))
 
@@ -159,7 +160,12 @@ class PairedResults(Results[ModelT]):
     def wins_among(self, abilities: Abilities, chosen: Ints) -> pd.DataFrame:
         """`win_matrix`, for the items at those positions."""
         items = self.model.items[chosen]
-        wins = self.predictor.mean(self.neutral_eta(abilities, chosen), self._neutral_spread(abilities, chosen))
+        eta = self.neutral_eta(abilities, chosen)
+        spread = None
+        if self.predictor.random is not None:
+            by_pair, spread = random_part_of_pairs(self.predictor, abilities, chosen)
+            eta = eta + by_pair
+        wins = self.predictor.mean(eta, spread)
         return abilities.setting.marked(pd.DataFrame(wins, index=items, columns=items))
 
     def fitted_cells(self) -> Contests:
@@ -188,16 +194,6 @@ class PairedResults(Results[ModelT]):
         """How the outcome was read."""
         totals = " / ".join(map(format_value, self.model.data.totals()))
         return f"Outcome: {self.model.data.reading}; first / tie / second = {totals}."
-
-    def _neutral_spread(self, abilities: Abilities, chosen: Ints) -> Floats | None:
-        """The SD of `neutral_eta` that comes of the random terms, if there are any."""
-        random = self.predictor.random
-        if random is None or abilities.design is None:
-            return None
-        covariance = random.conditional_covariance(abilities.design[chosen].to_sparse())
-        covariance += random.fresh_covariance({name: loadings[chosen] for name, loadings in abilities.fresh.items()})
-        variances = covariance.diagonal()
-        return np.sqrt(np.maximum(variances[:, None] + variances - 2 * covariance, 0))
 
     @cached_property
     def _fitted_rows(self) -> Request:

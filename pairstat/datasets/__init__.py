@@ -1,4 +1,4 @@
-"""Four small published tables.
+"""Small published tables.
 
 They were reshaped from the R packages BradleyTerry2 and mlogit; the figures are their authors' published data.
 """
@@ -7,7 +7,7 @@ from importlib.resources import files
 
 import pandas as pd
 
-__all__ = ["load_baseball", "load_citations", "load_game_platforms", "load_icehockey"]
+__all__ = ["load_baseball", "load_citations", "load_game_platforms", "load_icehockey", "load_lizards"]
 
 
 def _load(name: str) -> pd.DataFrame:
@@ -39,6 +39,14 @@ def load_icehockey() -> pd.DataFrame:
     Source: collegehockeystats.net, via Turner and Firth's BradleyTerry2.
     """
     return _load("icehockey")
+
+
+def load_lizards() -> tuple[pd.DataFrame, pd.DataFrame]:
+    """91 contests between 75 male flat lizards (``winner``, ``loser``); and four measurements, indexed by lizard.
+
+    Source: Whiting et al. (2006), *Animal Behaviour* 72, 353-363.
+    """
+    return _load("lizard_contests"), _load("lizards").set_index("lizard")
 
 
 def load_game_platforms() -> pd.DataFrame:

@@ -89,6 +89,8 @@ def run_all(task: Callable[[Piece], Answer], pieces: Sequence[Piece], work: floa
 
 def spans(length: int, work: float, most: int = 8) -> list[slice]:
     """Cut ``range(length)`` into up to ``most`` even spans, each worth a thread."""
+    if work < 2 * _LEAST_WORK:
+        return [slice(0, length)]
     # A power of two shares out evenly among the usual numbers of cores.
     count = 1
     while 2 * count <= min(most, length, work / _LEAST_WORK):

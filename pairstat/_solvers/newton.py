@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
+from scipy.linalg import blas
 
 from pairstat._progress import tick
 from pairstat._solvers.curvature import Curvature
@@ -161,7 +161,7 @@ def newton(
         tick()
         step = factor.solve(current.score, tolerance)
         stop = factor.stop
-        gain = abs(float(current.score @ step))
+        gain = abs(float(current.score.dot(step)))
         is_negligible = gain <= max(_NEGLIGIBLE_GAIN * unit, _NEGLIGIBLE_SHARE * abs(current.value))
         if is_negligible and stop is Stop.CONVERGED and not factor.is_dense:
             step = _refined(factor, current, step, tolerance, gain, unit)
@@ -178,7 +178,7 @@ def newton(
             return NewtonResult(current.x, current.loglike, False, iteration, step)
 
         # The movement costs an evaluation, so it is not measured where no parameter changes much.
-        longest = float(np.abs(step).max())
+        longest = abs(float(step[blas.idamax(step)]))
         step_size = 1.0
         if longest > _MAX_MOVEMENT:
             step_size = _MAX_MOVEMENT / max(movement(current.x, step), _MAX_MOVEMENT)
@@ -211,7 +211,7 @@ def newton(
 def _evaluate(objective: Objective, x: Floats, precision: Floats) -> _Iterate:
     loglike, score, information = objective(x)
     prior_gradient = precision * x
-    return _Iterate(x, loglike, information, loglike - float(prior_gradient @ x) / 2, score - prior_gradient)
+    return _Iterate(x, loglike, information, loglike - float(prior_gradient.dot(x)) / 2, score - prior_gradient)
 
 
 def _line_search(

@@ -98,7 +98,7 @@ def per_row(frame: pd.DataFrame, given: Any, what: str) -> pd.Series:
 def is_missing(values: pd.Series) -> Bools:
     """Where a column has no value; blank text is none."""
     if pd.api.types.is_numeric_dtype(values.dtype):
-        return np.asarray(values.isna())
+        return np.asarray(values.array.isna())
     found = distinct(values)
     return found.spread((value is None for value in found.values), True)
 

@@ -1,6 +1,7 @@
 """The linear problem: a likelihood of η = Xβ, with priors on blocks of β."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic, Self, TypeVar
@@ -121,6 +122,16 @@ class LinearProblem(Problem, Generic[LikelihoodT_co]):
         self.require_estimate(penalties.ridge)
         found = self.mode(precision, start)
         return Estimate(self.coordinates.params(found.x), penalties, found.value, found.converged, found.iterations)
+
+    def follow(self, path: Iterable[Penalties], *, rough: bool = False) -> Iterator[Estimate]:
+        """The estimate is smooth in log ridge, so each start is on the line through the last two. That saves a step."""
+        latest: list[Estimate] = []
+        for penalties in path:
+            start = latest[-1].params if latest else None
+            if len(latest) == 2 and latest[0].penalties.ridge > latest[1].penalties.ridge > penalties.ridge > 0:
+                start = _extrapolated(latest[0], latest[1], penalties.ridge)
+            latest = [*latest[-1:], self.solve(penalties, start, rough=rough)]
+            yield latest[-1]
 
     def mode(self, precision: Floats, start: Floats | None) -> NewtonResult:
         """As `maximise`, from parameters, with an error if there is separation."""
@@ -318,6 +329,13 @@ class LinearProblem(Problem, Generic[LikelihoodT_co]):
             offers[:0] = self.remedies.shrinking(self.nobs)
         remedy = f"To have an estimate, {', or '.join(offers)}." if offers else ""
         return existence.separation([names[at] for at in growing], remedy)
+
+
+def _extrapolated(earlier: Estimate, later: Estimate, ridge: float) -> Floats:
+    """Along a falling path of ridges, and no further than the last step went."""
+    last_step = math.log(earlier.penalties.ridge / later.penalties.ridge)
+    share = min(math.log(later.penalties.ridge / ridge) / last_step, 1.0)
+    return later.params + share * (later.params - earlier.params)
 
 
 def linear_problem(

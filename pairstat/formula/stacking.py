@@ -11,6 +11,9 @@ from pairstat.data import labels
 
 def stacked(sides: list[pd.Series]) -> pd.Series:
     """The first side's values, and then the second's. If either side is categorical, so is the whole."""
+    if all(side.dtype == np.float64 for side in sides):
+        # pandas' own concatenation takes a tenth of a small fit.
+        return pd.Series(np.concatenate([side.to_numpy() for side in sides]), copy=False)
     dtypes = [side.dtype for side in sides if isinstance(side.dtype, pd.CategoricalDtype)]
     if not dtypes or all(side.dtype == dtypes[0] for side in sides):
         return pd.concat(sides, ignore_index=True)

@@ -104,7 +104,9 @@ class OutcomeModel:
             return kernels.rao_kupper(link, tie, eta, counts, by_row, rows.start, rows.stop, each)
 
         work = 30 * len(eta)
-        return RowDerivatives(sum(run_all(loglike, spans(len(eta), work, most=4), work)), *by_row)
+        pieces = spans(len(eta), work, most=4)
+        total = loglike(pieces[0]) if len(pieces) == 1 else sum(run_all(loglike, pieces, work))
+        return RowDerivatives(total, *by_row) if self.models_ties else RowDerivatives(total, by_row[0], by_row[1])
 
     def tie_between_equals(self, share_tied: float) -> float:
         """The tie parameter at which equal items tie that share of their contests."""

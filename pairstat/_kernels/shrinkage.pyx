@@ -122,17 +122,17 @@ cdef bint _keeps_signs(
 cdef double _line_search(
     ShiftProblem problem, const double* shifts, const double* targets, const double* step
 ) noexcept nogil:
-    """The best step size up to 1, by Newton's method within a bracket. The slope is piecewise linear and rising."""
+    """The best step size up to 1, by Newton's method in a bracket. The derivative is piecewise linear and rises."""
     cdef double step_size = 1
     cdef double low = 0
     cdef double high = 1
-    cdef double slope, curvature, pair_step, pair_shift, shrunk, offset
+    cdef double derivative, curvature, pair_step, pair_shift, shrunk, offset
     cdef Py_ssize_t e, j, _
     for _ in range(MAX_LINE_STEPS):
-        slope = 0
+        derivative = 0
         curvature = 0
         for j in range(problem.n_items):
-            slope += problem.ridge * step[j] * (shifts[j] + step_size * step[j])
+            derivative += problem.ridge * step[j] * (shifts[j] + step_size * step[j])
             curvature += problem.ridge * step[j] * step[j]
         for e in range(problem.n_pairs):
             pair_step = step[problem.first[e]] - step[problem.second[e]]
@@ -140,15 +140,15 @@ cdef double _line_search(
             # shrunk is curvature × γ at this step size.
             shrunk = _soft_threshold(targets[e] - step_size * problem.curvature[e] * pair_step, problem.thresholds[e])
             offset = (1 + problem.shift_curvature) * pair_shift - problem.start[e]
-            slope += pair_step * (shrunk + problem.curvature[e] * offset)
+            derivative += pair_step * (shrunk + problem.curvature[e] * offset)
             curvature += pair_step * pair_step * problem.curvature[e] * (problem.shift_curvature + (shrunk == 0))
-        if slope > 0:
+        if derivative > 0:
             high = step_size
         else:
             low = step_size
-        if low == 1 or not fabs(slope) > LINE_TOLERANCE * step_size * curvature:
+        if low == 1 or not fabs(derivative) > LINE_TOLERANCE * step_size * curvature:
             break
-        step_size -= slope / curvature
+        step_size -= derivative / curvature
         if not low < step_size < high:
             step_size = (low + high) / 2
     return step_size

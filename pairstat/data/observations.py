@@ -63,11 +63,6 @@ class Observations(ABC):
         total = float(self.weights.sum())
         return int(total) if total.is_integer() else total
 
-    @cached_property
-    def lightest(self) -> float:
-        """The weight of the lightest observation, which sets the scale of a negligible gain in log-likelihood."""
-        return float(self.weights.min(initial=1.0, where=self.weights > 0))
-
     def split(self, shares: Sequence[float], *, groups: PerRow | None = None, rng: Seed = None) -> list[Self]:
         """Deal the observations at random into containers with the same items.
 

@@ -22,11 +22,11 @@ def linear_change(lasso: Lasso, point: Point, step: Floats) -> float:
 
 
 def line_search(
-    function: Smooth, point: Point, direction: Floats, slope: float, secants: Secants | None = None
+    function: Smooth, point: Point, direction: Floats, predicted: float, secants: Secants | None = None
 ) -> Point | None:
     """Backtrack until Armijo's condition holds; None if it never does.
 
-    ``slope`` is the `linear_change` over the whole direction. Every trial is added to ``secants``.
+    ``predicted`` is the `linear_change` over the whole direction. Every trial is added to ``secants``.
     """
     step_size = 1.0
     step = direction
@@ -37,7 +37,7 @@ def line_search(
         if secants is not None:
             secants.remember(step, gradient_change)
 
-        expected = step_size * slope
+        expected = step_size * predicted
         # The lasso is convex, so the change is at most that plus the function's departure from its tangent.
         change = expected + (value - point.value - float(point.gradient @ step))
         if abs(change) <= _VALUE_NOISE * abs(point.value):
@@ -46,8 +46,8 @@ def line_search(
         if change <= _ARMIJO * expected:
             return Point(x, value, gradient)
 
-        if change > 0 and slope < 0:
-            # The lowest point of the parabola that has this slope and this change.
+        if change > 0 and predicted < 0:
+            # The lowest point of the parabola that starts as predicted and has this change.
             step_size *= max(-expected / (2 * (change - expected)), _DEEPEST_CUT)
         else:
             step_size /= 2

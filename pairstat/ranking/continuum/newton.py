@@ -71,15 +71,15 @@ def proximal_newton(
         if layout.loadings is None:
             step[: layout.n_linear] -= step[: layout.n_linear].mean()
 
-        slope = linear_change(lasso, point, step)
-        gain = abs(slope)
+        predicted = linear_change(lasso, point, step)
+        gain = abs(predicted)
         if _escapes(lasso, step, offered, gain / lightest):
             raise Diverges(step)
         if gain <= _LAST_GAIN * lightest + _ROUNDING * lasso.value(point.x):
             x = point.x + step
             return Point(x, *function(x), converged=True, iterations=iteration)
 
-        found = line_search(function, point, step, slope)
+        found = line_search(function, point, step, predicted)
         if found is None:
             break
         point = found

@@ -40,13 +40,13 @@ def minimize(
             return Point(point.x, point.value, point.gradient, converged=True, iterations=iteration)
         tick()
         direction = _shortened(lasso, point.x, _quasi_newton_direction(lasso, point, subgradient, secants))
-        slope = linear_change(lasso, point, direction)
-        if not slope < 0:
+        predicted = linear_change(lasso, point, direction)
+        if not predicted < 0:
             # The projection spoilt the direction. The plain proximal step always descends.
             secants.count //= 2
             direction = _shortened(lasso, point.x, lasso.step(point.x, point.gradient) - point.x)
-            slope = linear_change(lasso, point, direction)
-        found = line_search(function, point, direction, slope, secants)
+            predicted = linear_change(lasso, point, direction)
+        found = line_search(function, point, direction, predicted, secants)
         if found is None:
             break
         point = found

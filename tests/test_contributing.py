@@ -76,7 +76,7 @@ def test_estimates_and_errors(page):
 def test_the_ridge_and_the_folds(page):
     assert page.shrunk.ridge > 0
     assert_allclose(page.shrunk.params, BASIS @ maximum(ridge=page.shrunk.ridge), atol=1e-6)
-    assert len(page.losses) == 5
+    assert len(page.losses) == len(page.shrunk_losses) == 5
 
     fold = np.arange(len(GAMES)) % 2
     held_out = COUNTS * np.tile(fold == 0, 2)

@@ -229,6 +229,12 @@ def test_a_perfect_order_has_a_finite_sd_and_no_upper_limit():
     assert result.abilities().index[0] == 7
 
 
+def test_a_vast_given_sd_leaves_abilities_nearly_free():
+    games = season(4, 400)
+    free = fit("y ~ item", games).abilities()["ability"]
+    np.testing.assert_allclose(fit("y ~ random(item, sd=1000)", games).abilities()["ability"], free, atol=0.02)
+
+
 def test_groups_that_never_met_are_centred_alike():
     board = fit("counts(won, lost) ~ random(item)", counted((0, 1, 4, 0), (2, 3, 1, 4))).abilities()["ability"]
     np.testing.assert_allclose([board[0] + board[1], board[2] + board[3]], 0, atol=1e-3)
@@ -338,6 +344,14 @@ def test_the_win_matrix_is_the_forecast_of_each_pair(ties):
     np.testing.assert_allclose([matrix.loc[a, b] for a, b, _ in pairs.to_numpy()], result.predict(pairs), atol=1e-6)
     for some in ([4, 0, 2], [0, 1]):
         np.testing.assert_allclose(result.win_matrix(some, at={"judge": "j1"}).loc[some, some], matrix.loc[some, some])
+
+
+def test_rows_that_all_lack_a_value_get_no_forecast():
+    games = season(6, 90)
+    result = fit("y ~ random(item) + random(item):judge + random(matchup)", games)
+    lacking = games[:2].assign(judge=None)
+    assert result.predict(lacking).isna().tolist() == [True, True]
+    assert result.get_prediction(lacking, which="outcomes").summary_frame().isna().all(axis=None)
 
 
 def test_a_pickle_forecasts_alike_and_holds_no_unused_column():

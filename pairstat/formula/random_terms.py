@@ -104,7 +104,7 @@ class RandomTerm:
             if expression is not None:
                 own = _levels_or_new(covariates.unboxed(expression(variables), rows), known)
                 if described is not None:
-                    own = np.where(described, own, max(own.max(), len(known)) + 1 + entries.stacked())
+                    own = np.where(described, own, own.max(initial=len(known)) + 1 + entries.stacked())
             else:
                 # A new item's level follows those of the fitted items.
                 position = np.concatenate(positions)
@@ -239,7 +239,9 @@ def _pairs_or_new(stacked: Ints, n_items: int) -> Ints:
     first, second = stacked.astype(np.int64).reshape(2, -1)
     low = np.minimum(first, second)
     high = np.maximum(first, second)
-    return np.tile(np.where(high < n_items, low * n_items + high, n_items**2 + low * (high.max() + 1) + high), 2)
+    return np.tile(
+        np.where(high < n_items, low * n_items + high, n_items**2 + low * (high.max(initial=0) + 1) + high), 2
+    )
 
 
 def _slope(values: Mapping[str, covariates.Values], sides: Sequence[Ints], is_matchup: bool) -> Floats:

@@ -109,7 +109,7 @@ class Predictor:
         averages = np.empty((len(OUTCOMES), eta.size))
         for at, nodes, weights in normal_rules(spread.ravel()):
             averages[:, at] = weights @ self.probabilities(eta.take(at) + np.outer(nodes, spread.take(at)))
-        return averages.reshape(-1, *eta.shape)
+        return averages.reshape(len(OUTCOMES), *eta.shape)
 
     def mean(self, eta: Floats, spread: Floats | None = None) -> Floats:
         """The first side's expected share."""

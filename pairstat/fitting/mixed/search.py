@@ -68,7 +68,8 @@ class Criterion:
             # The step's length in standard errors.
             distance = np.sqrt(max(float(step @ gradient), 0.0))
             if distance <= self.accuracy and tolerance <= finest:
-                return Search(own, inverse, marginal.converged and bool((sds <= GREATEST_SD).all()), iteration)
+                is_finite = bool((sds[is_free] <= GREATEST_SD).all())
+                return Search(own, inverse, marginal.converged and is_finite, iteration)
             step /= max(np.abs(step[:n_sds]).max() / _LONGEST_STEP, 1)
             tolerance = float(np.clip(_INNER_SHARE * distance, finest, _LOOSEST))
 

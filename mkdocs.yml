@@ -35,6 +35,7 @@ nav:
   - Manual:
       - data.md
       - formulas.md
+      - random.md
       - models.md
       - inference.md
       - limits.md

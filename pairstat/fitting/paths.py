@@ -9,9 +9,9 @@ import numpy as np
 from pairstat._progress import progress_bar
 from pairstat._typing import Floats, Ints, Penalty
 from pairstat.errors import NoFiniteEstimateError
-from pairstat.fitting.folds import held_out_losses
+from pairstat.fitting.folds import RESCUE_RIDGE, held_out_losses
 from pairstat.fitting.mixed.problem import marginal_ridge
-from pairstat.fitting.penalties import AFTER_EDGE, MARGINAL_LIKELIHOOD, Penalties
+from pairstat.fitting.penalties import AFTER_EDGE, MARGINAL_LIKELIHOOD, STANDARD_AFTER_EDGE, Penalties
 from pairstat.fitting.problem import Fit, Problem
 
 # Criteria that differ by less than this share differ by rounding, and by less than the next by the solver's error.
@@ -142,14 +142,11 @@ class Tuner:
             return RidgeChoice(value, {"ridge": ridge}, trace)
         try:
             return RidgeChoice(self._marginal_ridge(), {"ridge": AFTER_EDGE})
-        except ValueError as error:
+        except ValueError:
+            # The model has no accurate marginal likelihood. Nearly equal abilities claim nothing, so they may stand.
             if value == strongest:
-                # All abilities are then nearly equal, which claims nothing.
                 return RidgeChoice(value, {"ridge": ridge}, trace)
-            raise ValueError(
-                f"ridge={ridge!r} finds no best ridge: it keeps improving down to {weakest:g}, the weakest that is "
-                "tried. Give a number, such as ridge=1, which is a standard normal prior on the abilities."
-            ) from error
+            return RidgeChoice(RESCUE_RIDGE, {"ridge": STANDARD_AFTER_EDGE})
 
     def _marginal_ridge(self) -> float:
         with progress_bar("Choosing the ridge", None, self.progress):

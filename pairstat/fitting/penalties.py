@@ -13,6 +13,8 @@ RULES = ("aic", "bic", "cv")
 MARGINAL_LIKELIHOOD = "ml"
 # It also stands in for a rule that has ended on the edge of its grid.
 AFTER_EDGE = "ml after edge"
+# Where it cannot, a standard normal prior does.
+STANDARD_AFTER_EDGE = "standard after edge"
 
 _RIDGES_A_DECADE = 4
 

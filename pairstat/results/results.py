@@ -13,7 +13,6 @@ from pairstat._typing import Floats, Label, Labels, PerRow, Seed, Table
 from pairstat.data import labels
 from pairstat.errors import ConvergenceWarning, check_count, check_level, warn
 from pairstat.fitting.mixed.problem import MixedProblem
-from pairstat.fitting.penalties import AFTER_EDGE
 from pairstat.fitting.problem import Fit
 from pairstat.formula.averaging import NoAverageError
 from pairstat.formula.contexts import At, Contexts, Setting, ability_rows, read_setting
@@ -29,7 +28,7 @@ from pairstat.likelihoods.outcomes import OutcomeModel
 from pairstat.results.bootstrap import Board, BootstrapResults, Statistic, bootstrap
 from pairstat.results.call import FitCall, FittedModel
 from pairstat.results.path import RegularizationPath
-from pairstat.results.tables import SummaryParts, beside, formula_tables, penalty_entry
+from pairstat.results.tables import SummaryParts, beside, formula_tables, penalty_entry, penalty_notes
 from pairstat.summary import Summary
 
 if TYPE_CHECKING:
@@ -143,8 +142,7 @@ class Results(ABC, Generic[ModelT]):
         notes = [] if text is None else [f"Formula: {text}"]
         notes += [*parts.notes, *self.fitted.estimate.notes]
         notes += model.data.removal_notes()
-        if self.chosen_by.get("ridge") == AFTER_EDGE:
-            notes.append("The rule for the ridge ended on the edge of its grid, so the marginal likelihood chose it.")
+        notes += penalty_notes(self.chosen_by)
         if self.path is not None:
             notes += self.path.notes
         if not self.converged:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pairstat._typing import Floats
 from pairstat.data import labels
-from pairstat.fitting.penalties import AFTER_EDGE, MARGINAL_LIKELIHOOD
+from pairstat.fitting.penalties import AFTER_EDGE, MARGINAL_LIKELIHOOD, STANDARD_AFTER_EDGE
 from pairstat.formula.formula import Formula
 from pairstat.inference.abilities import Abilities
 from pairstat.inference.random_effects import MixedUncertainty
@@ -21,6 +21,7 @@ _HOW_CHOSEN = {
     "cv": "by CV",
     MARGINAL_LIKELIHOOD: "by marginal likelihood",
     AFTER_EDGE: "by marginal likelihood",
+    STANDARD_AFTER_EDGE: "standard normal",
     "held-out": "by held-out data",
     "refit": "refitted",
 }
@@ -38,6 +39,13 @@ def penalty_entry(name: str, value: float | tuple[float, ...], chosen_by: Mappin
     """A penalty in the header, with how it was chosen."""
     shown = ", ".join(f"{part:.4g}" for part in np.atleast_1d(value))
     return name, f"{shown} ({_HOW_CHOSEN[chosen_by[name]] if name in chosen_by else 'given'})"
+
+
+def penalty_notes(chosen_by: Mapping[str, str]) -> list[str]:
+    """Why the ridge was not chosen by the rule that was asked for, if it was not."""
+    if chosen_by.get("ridge") in (AFTER_EDGE, STANDARD_AFTER_EDGE):
+        return ["The rule for the ridge ended on the edge of its grid, and so was set aside."]
+    return []
 
 
 def beside(table: pd.DataFrame, items: pd.Index, record: Mapping[str, Floats]) -> pd.DataFrame:

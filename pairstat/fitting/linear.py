@@ -14,6 +14,7 @@ from pairstat._caching import cached_property
 from pairstat._solvers.curvature import Curvature
 from pairstat._solvers.newton import NEGLIGIBLE_MOVEMENT, NewtonResult, newton
 from pairstat._solvers.subspace import Subspace
+from pairstat._threads import serial_blas
 from pairstat._typing import Floats
 from pairstat.errors import NoFiniteEstimateError
 from pairstat.fitting import existence
@@ -191,7 +192,8 @@ class LinearProblem(Problem, Generic[LikelihoodT_co]):
         is_fixed = np.arange(self.design.size) < self.formula.n_fixed
         inequalities = self.likelihood.inequalities(self.design if is_fixed.all() else self.design.restricted(is_fixed))
         space = Subspace.centring(inequalities.rows.size, self.formula.centred)
-        direction = existence.null_direction(inequalities, np.delete(precision, np.flatnonzero(~is_fixed)), space)
+        with serial_blas():
+            direction = existence.null_direction(inequalities, np.delete(precision, np.flatnonzero(~is_fixed)), space)
         return None if direction is None else np.insert(direction, self.formula.n_fixed, np.zeros((~is_fixed).sum()))
 
     def information(self, estimate: Estimate) -> PenalizedInformation:

@@ -11,7 +11,8 @@ from pairstat.data import labels
 
 def stacked(sides: list[pd.Series]) -> pd.Series:
     """The first side's values, and then the second's. If either side is categorical, so is the whole."""
-    if all(side.dtype == np.float64 for side in sides):
+    dtype = sides[0].dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "if" and all(side.dtype == dtype for side in sides):
         # pandas' own concatenation takes a tenth of a small fit.
         return pd.Series(np.concatenate([side.to_numpy() for side in sides]), copy=False)
     dtypes = [side.dtype for side in sides if isinstance(side.dtype, pd.CategoricalDtype)]

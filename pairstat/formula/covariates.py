@@ -63,7 +63,7 @@ class Covariate:
                 labels.positions(np.asarray(value)[codes < 0], levels, f"levels of {code}")
             return codes
         if np.ndim(value) == 1:
-            matrix = numbers(pd.Series(value, copy=False), f"The covariate {code!r}")[:, None]
+            matrix = numbers(_as_series(value), f"The covariate {code!r}")[:, None]
         else:
             matrix = np.asarray(value, dtype=np.float64)
         if not np.isfinite(matrix).all():
@@ -83,6 +83,10 @@ class Learned:
         """The categorical's columns: one for every level if ``full``, and otherwise one fewer."""
         coded = code_contrast_matrix(full, self.covariate.levels, self.contrast, default=Treatment)
         return Coding(coded.matrix, tuple(coded.column_suffixes))
+
+
+def _as_series(value: Any) -> pd.Series:
+    return value if isinstance(value, pd.Series) else pd.Series(value, copy=False)
 
 
 def unboxed(value: Any, rows: int) -> Any:
@@ -113,7 +117,7 @@ def _levels(code: str, value: Any) -> list[Label] | None:
         return list(labels.encode(value.data)[1].tolist())
     if np.ndim(value) != 1:
         return None
-    series = pd.Series(value, copy=False)
+    series = _as_series(value)
     if pd.api.types.is_numeric_dtype(series):
         return None
     if isinstance(series.dtype, pd.CategoricalDtype):

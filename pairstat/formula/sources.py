@@ -214,6 +214,9 @@ class Sources:
 
     def variables(self, names: Iterable[str], entries: Entries, table_rows: Ints | None) -> dict[str, pd.Series]:
         """Those variables, with the sides stacked. ``table_rows`` is the row of ``table`` of each of the items."""
+        names = list(names)
+        if not names:
+            return {}
         frame = entries.frame
         # A row of counts has a cell for each outcome, so ``rows`` may repeat some rows and lack others.
         if frame is not None and entries.rows is not None and not np.array_equal(entries.rows, np.arange(len(frame))):
@@ -228,7 +231,7 @@ class Sources:
                 variables[name] = self.table.values(name, rows_in_table)
             elif name in self.sided:
                 assert frame is not None
-                variables[name] = stacked([self._side(source, frame) for source in self.sided[name]])
+                variables[name] = self._both_sides(self.sided[name], frame)
             elif name in self.shared:
                 assert frame is not None
                 variables[name] = stacked([frame[name] for _ in entries.sides])
@@ -278,6 +281,12 @@ class Sources:
 
     def _read_by(self, source: Expression, frame: pd.DataFrame) -> dict[str, pd.Series]:
         return {name: frame[name] for name in source.names if name in self.columns}
+
+    def _both_sides(self, sources: Sequence[str | Expression | float], frame: pd.DataFrame) -> pd.Series:
+        constants = [source for source in sources if type(source) in (int, float)]
+        if len(constants) == len(sources):
+            return pd.Series(np.array(constants).repeat(len(frame)), copy=False)
+        return stacked([self._side(source, frame) for source in sources])
 
     def _side(self, source: str | Expression | float, frame: pd.DataFrame) -> pd.Series:
         if isinstance(source, str):

@@ -12,7 +12,7 @@ from pairstat.formula.design import Design
 
 # With fewer coefficients than this, one product with W for each costs less than W as a matrix.
 _FEW_COEFFICIENTS = 16
-# Up to this many items, W as a matrix takes little memory.
+# Up to this many items, W as a matrix takes little memory. So it does, beside XᵀWX, up to two a coefficient.
 _FEW_ITEMS = 1_600
 
 
@@ -108,7 +108,7 @@ class _Sandwiched:
     inner: Curvature
 
     def dense(self) -> Floats:
-        if self.design.size >= _FEW_COEFFICIENTS and len(self.design) <= _FEW_ITEMS:
+        if self.design.size >= _FEW_COEFFICIENTS and len(self.design) <= max(_FEW_ITEMS, 2 * self.design.size):
             transposed = self.design.to_sparse().T
             matrix = transposed @ (transposed @ self.inner.dense()).T
         else:
@@ -119,7 +119,16 @@ class _Sandwiched:
         return self.design.transpose_times(self.inner.times(self.design @ vector))
 
     def diagonal(self) -> Floats:
-        return np.asarray(self.sparse().diagonal())
+        matrix = self.design.to_sparse().tocsc()
+        matrix.eliminate_zeros()
+        shared = np.flatnonzero(np.diff(matrix.indptr) > 1)
+        if len(shared) >= _FEW_COEFFICIENTS:
+            return np.asarray(self.sparse().diagonal())
+        # A column that has one item, as those of random(item) do, needs only W's diagonal.
+        diagonal = np.asarray(matrix.power(2).T @ self.inner.diagonal())
+        for at in shared.tolist():
+            diagonal[at] = self.times(np.eye(1, self.design.size, at)[0])[at]
+        return diagonal
 
     def sparse(self) -> sparse.csr_array:
         matrix = self.design.to_sparse()

@@ -59,6 +59,11 @@ class BradleyTerryMallowsLikelihood(RankingLikelihood):
         """The likelihood of the same rankings as a function of the whole of θ."""
         return ThetaLikelihood(self.statistics, self.counts, self.normalizer)
 
+    @property
+    def distinct(self) -> Rankings:
+        distinct: Rankings = self.statistics.distinct
+        return distinct.reweighted(self.counts)
+
     def reweighted(self, weights: Floats) -> Self:
         return replace(self, weights=weights)
 

@@ -98,11 +98,12 @@ class ChoiceInformation:
 
         work = _ENTRY_WORK * len(self._layout.entries) - _CELL_WORK * size**2
         one_way = _total(run_all(add_up, spans(len(edges), work), work))
-        matrix = one_way + one_way.T
-        degrees = matrix.sum(axis=1)
-        np.negative(matrix, out=matrix)
-        matrix.flat[:: size + 1] = degrees
-        return matrix
+        return laplacian_of(one_way)
+
+    def add_edges(self, one_way: Floats) -> None:
+        """Add each pair's weight to one of its two cells. `laplacian_of` turns such sums into an information."""
+        for span in self._edges:
+            kernel.add_edges(*span, one_way)
 
     def times(self, vector: Floats) -> Floats:
         """The product with a vector, in time proportional to the entries and the pairs inside inner ties."""
@@ -220,6 +221,15 @@ class Choices:
         score = _total(run_all(evaluate, layout.spans, layout.work))
         information = ChoiceInformation(layout, shares, weights, n_items)
         return ChoiceDerivatives(log_probabilities, entry_scores, score, information)
+
+
+def laplacian_of(one_way: Floats) -> Floats:
+    """diag(A 1) - A, for A = one_way + one_wayᵀ."""
+    matrix = one_way + one_way.T
+    degrees = matrix.sum(axis=1)
+    np.negative(matrix, out=matrix)
+    matrix.flat[:: len(matrix) + 1] = degrees
+    return matrix
 
 
 def _lay_out(rankings: Rankings) -> _Layout:

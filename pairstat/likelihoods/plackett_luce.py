@@ -13,7 +13,7 @@ from pairstat._typing import Floats, Ints
 from pairstat.data.rankings import Rankings
 from pairstat.formula.design import Design
 from pairstat.likelihoods.base import Derivatives, Scores
-from pairstat.likelihoods.choices import Choices
+from pairstat.likelihoods.choices import Choices, laplacian_of
 from pairstat.likelihoods.information import Gram, ItemInformation
 from pairstat.likelihoods.orders import RankingLikelihood
 
@@ -48,6 +48,21 @@ class PlackettLuceLikelihood(RankingLikelihood):
             float(self._counts @ found.log_probabilities), found.score, ItemInformation(found.information)
         )
 
+    @property
+    def distinct(self) -> Rankings:
+        return self.choices.rankings.reweighted(self._counts)
+
+    def mean_derivatives(self, etas: Floats) -> tuple[Floats, Floats]:
+        # One matrix gathers the pairs' weights at every η, so each η costs only a pass over the rankings.
+        score = np.zeros(etas.shape[1])
+        one_way = np.zeros((len(score), len(score)))
+        shares = self._counts / len(etas)
+        for eta in etas:
+            found = self.choices.at(eta, shares)
+            score += found.score
+            found.information.add_edges(one_way)
+        return score, laplacian_of(one_way)
+
     def damped_information(self, eta: Floats, own: Floats, damping: float) -> ItemInformation:
         # Each two neighbours in a ranking are damped as the contest between them would be: by the size of its score.
         rankings = self.choices.rankings
@@ -66,7 +81,7 @@ class PlackettLuceLikelihood(RankingLikelihood):
         return Scores(Design.of_sparse(by_item if design.is_identity else by_item @ design.to_sparse()), self.of_cell)
 
     def seen_before(self) -> tuple[Ints, Ints]:
-        return self.choices.rankings.reweighted(self._counts).edges(ties=False)
+        return self.distinct.edges(ties=False)
 
     def collapsed(self, design: Design) -> tuple[Self, Design]:
         seen = np.flatnonzero(self._counts)

@@ -157,7 +157,7 @@ class BradleyTerryResults(PairedResults[BradleyTerry]):
         if isinstance(self.fitted.problem, FirthProblem):
             method = "Firth"
         if model.frame.formula.random_terms:
-            method = self.mixed.problem.method
+            method = self.mixed.problem.method(self.mixed.estimate.gaussian).name
         notes = [self.outcome_note(), f"Differences in ability are {_SCALES[model.link]}."]
         if model.data.totals().ties > 0:
             notes.append(_TIE_NOTES[model.ties])

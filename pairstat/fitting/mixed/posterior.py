@@ -90,6 +90,10 @@ class DensePosterior:
     def solve_sparse(self, targets: sparse.csr_array) -> sparse.csr_array:
         return sparse.csr_array(self.solve(targets.toarray()))
 
+    def deviations(self, normals: Floats) -> Floats:
+        """Columns with the covariance V, from columns of standard normal variables."""
+        return np.asarray(lapack.dtrtrs(self._factor, normals)[0])
+
     def log_det(self) -> tuple[float, float]:
         return 2 * float(np.log(self._factor.diagonal()).sum()), 0.0
 

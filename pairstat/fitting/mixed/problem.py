@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 
 from pairstat import limits
+from pairstat._arrays import sums
+from pairstat._caching import cached_property, without_caches
 from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Bools, Floats, Ints
 from pairstat.errors import NoFiniteEstimateError, check_choice
@@ -15,10 +17,12 @@ from pairstat.fitting.mixed.laplace import Laplace
 from pairstat.fitting.mixed.marginal import Gaussian, Marginal
 from pairstat.fitting.mixed.propagation import ExpectationPropagation
 from pairstat.fitting.mixed.search import PRIOR_MODE, Criterion
+from pairstat.fitting.mixed.variational import Variational
 from pairstat.fitting.penalties import Penalties
 from pairstat.fitting.problem import Estimate, Problem
 from pairstat.formula.parsing import ITEM
 from pairstat.likelihoods.base import Likelihood
+from pairstat.likelihoods.orders import RankingLikelihood
 
 APPROXIMATIONS = ("auto", "laplace")
 
@@ -28,9 +32,16 @@ _ROUGH_ACCURACY = 0.05
 _LAPLACE_ACCURACY = 1e-5
 # A search for an SD of η that is zero ends somewhere below this.
 _ZERO_SD = 1e-4
-# Laplace's approximation is trusted while the differences that rankings compare have a mean posterior variance below
-# this. On pairs, where expectation propagation can check it, the SD is then at most about a tenth too low.
-_LAPLACE_VARIANCE = 1.5
+# These three are limits on `_compared_variance`. Below the first, Laplace's approximation has the variational one's SD
+# to about 1%, and is the faster.
+_NARROW_VARIANCE = 0.05
+# Here Laplace's SD is up to a tenth too low. It holds where there is no other approximation.
+_LAPLACE_VARIANCE = 0.5
+# Against Hamiltonian Monte Carlo on 120 items, the variational SD is within a tenth up to a variance of 3, and a
+# quarter too low at 4. From about here it is too low by more than its standard error.
+_VARIATIONAL_VARIANCE = 5.0
+# The SD of fewer effects than this is so uncertain that the approximation's error is small beside that.
+_FEWEST_TO_REFUSE = 10
 
 
 @dataclass(frozen=True)
@@ -48,7 +59,8 @@ class MixedProblem(Problem):
     Attributes
     ----------
     approximation : {"auto", "laplace"}
-        The first takes expectation propagation where the likelihood allows it, and puts a weak prior on each SD.
+        The first takes expectation propagation where the likelihood allows it, and otherwise a variational
+        approximation unless the posterior is narrow enough for Laplace's. It puts a weak prior on each SD.
     centre : array or None
         The mean of u, over all the parameters, if it is not zero. Only a resample has one.
     """
@@ -57,6 +69,8 @@ class MixedProblem(Problem):
     effects: Effects
     approximation: str = "auto"
     centre: Floats | None = None
+
+    __getstate__ = without_caches
 
     @property
     def weights(self) -> Floats:
@@ -71,13 +85,34 @@ class MixedProblem(Problem):
         """Which standard deviations are parameters."""
         return np.array([component.sd is None for component in self.effects.components])
 
-    @property
-    def propagates(self) -> bool:
-        return self.approximation == "auto" and self.linear.likelihood.entry_of_cell() is not None
+    @cached_property
+    def _contests(self) -> LinearProblem[Likelihood] | None:
+        """The problem with one entry of η for each observation, if it can be put so. Rankings of two can."""
+        linear = self.linear
+        if not isinstance(linear.likelihood, RankingLikelihood):
+            return None if linear.likelihood.entry_of_cell() is None else linear
+        contests = linear.likelihood.as_contests()
+        if contests is None:
+            return None
+        return replace(
+            linear, likelihood=contests, design=linear.design[contests.first] - linear.design[contests.second]
+        )
 
     @property
-    def method(self) -> str:
-        return (ExpectationPropagation if self.propagates else Laplace).name
+    def propagates(self) -> bool:
+        return self.approximation == "auto" and self._contests is not None
+
+    @property
+    def _may_vary(self) -> bool:
+        """Whether the variational approximation may take the place of Laplace's. It holds W as a dense matrix."""
+        is_ranked = isinstance(self.linear.likelihood, RankingLikelihood)
+        return self.approximation == "auto" and is_ranked and not self.propagates and self.n_items <= limits.DENSE_ITEMS
+
+    def method(self, gaussian: Gaussian) -> type[ExpectationPropagation | Variational | Laplace]:
+        """The approximation that goes on from a Gaussian."""
+        if self.propagates:
+            return ExpectationPropagation
+        return Laplace if gaussian.sites is None else Variational
 
     def criterion(self, *, rough: bool = False) -> Criterion:
         if self.approximation == "laplace" and not rough:
@@ -130,12 +165,13 @@ class MixedProblem(Problem):
 
     def marginal(self, start: Gaussian) -> Marginal:
         """The approximation, ready to go on from a Gaussian."""
-        linear = self.linear
+        linear = self._contests if self.propagates else self.linear
+        assert linear is not None
         if self.propagates and len(linear.weights) > linear.n_items**2 / 2 and self.centre is None:
             # There are more cells than pairs, so many may be alike.
             linear = linear.collapsed()
         offset = 0.0 if self.centre is None else linear.predictor(self.centre)[0]
-        return (ExpectationPropagation if self.propagates else Laplace)(linear, self.effects, start, offset)
+        return self.method(start)(linear, self.effects, start, offset)
 
     def solve(self, penalties: Penalties, start: Floats | None = None, *, rough: bool = False) -> MixedEstimate:
         linear = self.linear
@@ -149,9 +185,14 @@ class MixedProblem(Problem):
         x = linear.mode(linear.precision(0.0) + effects.precision(log_sd), start).x
         centre = np.zeros(len(x)) if self.centre is None else self.centre
 
-        marginal = self.marginal(Gaussian(log_sd, x - centre))
-        found = self.criterion(rough=rough).maximise(marginal, marginal.arguments(), self.is_estimated)
-        if self.approximation == "auto" and not self.propagates and self.centre is None:
+        criterion = self.criterion(rough=rough)
+        first = self._widened(self.marginal(Gaussian(log_sd, x - centre)))
+        found = criterion.maximise(first, first.arguments(), self.is_estimated)
+        # Larger standard deviations than those of the start may have widened the posterior.
+        marginal = self._widened(first)
+        if marginal is not first:
+            found = criterion.maximise(marginal, marginal.arguments(), self.is_estimated)
+        if self.approximation == "auto" and not self.propagates and self.is_estimated.any():
             _require_accurate(marginal)
         llf, llf_se = (np.nan, 0.0) if rough else marginal.loglike()
         return MixedEstimate(
@@ -161,7 +202,7 @@ class MixedProblem(Problem):
             found.converged,
             found.iterations,
             llf_se=llf_se,
-            notes=(self._description(),),
+            notes=(self._description(marginal),),
             gaussian=marginal.gaussian,
             inverse_curvature=found.inverse_curvature,
         )
@@ -172,9 +213,15 @@ class MixedProblem(Problem):
         units = np.array([component.unit for component in self.effects.components])
         return np.where(self.is_estimated & (sds * units < _ZERO_SD), 0.0, sds)
 
-    def _description(self) -> str:
+    def _widened(self, marginal: Marginal) -> Marginal:
+        """The variational approximation in place of Laplace's, if the posterior is wide enough to need it."""
+        if self._may_vary and isinstance(marginal, Laplace) and _compared_variance(marginal) > _NARROW_VARIANCE:
+            return self.marginal(Variational.first_gaussian(self.linear, marginal.gaussian, marginal.offset))
+        return marginal
+
+    def _description(self, marginal: Marginal) -> str:
         """How the fit was found, for a summary."""
-        text = f"The log-likelihood is the marginal one, by {self.method}."
+        text = f"The log-likelihood is the marginal one, by {marginal.name}."
         if self.approximation == "auto" and self.is_estimated.any():
             text += f" Each SD maximises it under a weak prior (gamma, of shape 2 and mode {PRIOR_MODE:g})."
         return text
@@ -222,15 +269,33 @@ def marginal_ridge(problem: Problem) -> float:
     return float(np.exp(-2 * estimate.gaussian.log_sd[0]))
 
 
+def _compared_variance(marginal: Marginal) -> float:
+    """The posterior variance of an item's difference from those ranked next to it, averaged over the items."""
+    likelihood = marginal.linear.likelihood
+    if not isinstance(likelihood, RankingLikelihood):
+        # Each observation has its own difference.
+        return float(marginal.posterior().variances(likelihood.inequalities(marginal.random_design).rows).mean())
+    n_items = marginal.linear.n_items
+    winners, losers = likelihood.seen_before()
+    if not len(winners):
+        return 0.0
+    variances = marginal.posterior().variances(marginal.random_design[winners] - marginal.random_design[losers])
+    totals = sums(winners, variances, n_items) + sums(losers, variances, n_items)
+    counts = np.bincount(winners, minlength=n_items) + np.bincount(losers, minlength=n_items)
+    return float(np.mean(totals[counts > 0] / counts[counts > 0]))
+
+
 def _require_accurate(marginal: Marginal) -> None:
-    """Refuse Laplace's approximation where the data leave the effects so uncertain that it is not to be trusted."""
-    compared = marginal.linear.likelihood.inequalities(marginal.random_design).rows
-    variance = float(marginal.posterior().variances(compared).mean())
-    if variance > _LAPLACE_VARIANCE:
-        raise NoFiniteEstimateError(
-            "These data are too sparse for random terms. This model has only Laplace's approximation, which "
-            f"gives wrong standard deviations once the effects are this uncertain (two items' difference has a "
-            f"standard error of {np.sqrt(variance):.2g}, and the limit is {np.sqrt(_LAPLACE_VARIANCE):.2g}). Use "
-            "'item' with fit(ridge=1). For rankings of two, BradleyTerry has an accurate method.",
-            {"terms": [component.name for component in marginal.effects.components]},
+    """Refuse standard deviations where the data leave the effects too uncertain for the approximation.
+
+    An estimate exists, so this is no NoFiniteEstimateError, which folds and resamples would count and pass over.
+    """
+    limit = _VARIATIONAL_VARIANCE if isinstance(marginal, Variational) else _LAPLACE_VARIANCE
+    variance = _compared_variance(marginal)
+    if variance > limit and marginal.random_design.size >= _FEWEST_TO_REFUSE:
+        raise ValueError(
+            "These data are too sparse, for effects this large, to estimate a standard deviation accurately: the "
+            f"difference of two items that met has a standard error of {np.sqrt(variance):.2g}, and the "
+            f"approximation is trusted up to {np.sqrt(limit):.2g}. Give the standard deviation, as in "
+            "random(item, sd=2), or use 'item' with fit(ridge=0.25)."
         )

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from pairstat import limits
@@ -16,6 +17,7 @@ from pairstat.likelihoods.babington_smith.annealing import DEFAULT_PRECISION, ch
 from pairstat.likelihoods.bradley_terry_mallows import BradleyTerryMallowsLikelihood, layout_of
 from pairstat.ranking.continuum.problem import ThetaProblem
 from pairstat.ranking.distribution import RankingDistribution
+from pairstat.ranking.mixture import Mixture, NormalAbilities
 from pairstat.ranking.model import RankingData, RankingModel, theta_abilities
 from pairstat.ranking.theta_results import WEIGHT_NOTE, ThetaResults
 from pairstat.results.call import FitCall
@@ -113,12 +115,15 @@ class BradleyTerryMallowsResults(ThetaResults[BradleyTerryMallows]):
 
     @cached_property
     def distribution(self) -> RankingDistribution:
-        """The fitted distribution over orderings."""
+        """The fitted distribution over orderings, with any random effects held at their estimates."""
         return self.distribution_by(self.model.normalizer)
 
     def theta_matrix(self) -> Floats:
         abilities = self.own_abilities.values
         return np.asarray(abilities[:, None] - abilities)
+
+    def mixture(self, items: pd.Index, abilities: NormalAbilities) -> Mixture:
+        return Mixture(items, abilities, _distribution)
 
     def contains(self, restricted: AnyResults) -> bool:
         return isinstance(restricted, BradleyTerryMallowsResults) and self.spans_abilities_of(restricted)
@@ -128,3 +133,7 @@ class BradleyTerryMallowsResults(ThetaResults[BradleyTerryMallows]):
         linear = problem.linear if isinstance(problem, ThetaProblem) else problem
         _, tables, notes = super().summary_parts(alpha, max_rows)
         return SummaryParts(self.header_with(linear.likelihood.normalizer), tables, [WEIGHT_NOTE, *notes])
+
+
+def _distribution(items: pd.Index, abilities: Floats) -> RankingDistribution:
+    return RankingDistribution(pd.DataFrame(abilities[:, None] - abilities, index=items, columns=items))

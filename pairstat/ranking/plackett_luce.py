@@ -1,5 +1,6 @@
 """The Plackett-Luce model."""
 
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from pairstat._arrays import seed_of
@@ -9,6 +10,7 @@ from pairstat.fitting.linear import LinearProblem
 from pairstat.fitting.mixed.problem import with_random_terms
 from pairstat.likelihoods.plackett_luce import PlackettLuceLikelihood
 from pairstat.ranking.luce_distribution import PlackettLuceDistribution
+from pairstat.ranking.mixture import LuceMixture, NormalAbilities
 from pairstat.ranking.model import RankingModel, ability_problem
 from pairstat.ranking.results import RankingResults
 from pairstat.results.fit import fit, fit_path
@@ -78,8 +80,11 @@ class PlackettLuceResults(RankingResults[PlackettLuce]):
 
     @cached_property
     def distribution(self) -> PlackettLuceDistribution:
-        """The fitted distribution over orderings."""
+        """The fitted distribution over orderings, with any random effects held at their estimates."""
         return PlackettLuceDistribution(self.model.items, self.own_abilities.values)
+
+    def mixture(self, items: pd.Index, abilities: NormalAbilities) -> LuceMixture:
+        return LuceMixture(items, abilities)
 
     def contains(self, restricted: AnyResults) -> bool:
         return isinstance(restricted, PlackettLuceResults) and self.spans_abilities_of(restricted)

@@ -106,6 +106,14 @@ def test_the_marginal_likelihood_matches_numerical_integration(terms, link, ties
     assert result.llf == pytest.approx(special.logsumexp(each) - np.log(len(each)), abs=0.2)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_the_marginal_likelihood_holds_on_two_games_an_item(seed):
+    games = season(7, 14, seed=seed)
+    result = fit("y ~ random(item, sd=4)", games)
+    each = loglikes(prior_draws(result, games), games["y"].to_numpy())
+    assert result.llf == pytest.approx(special.logsumexp(each) - np.log(len(each)), abs=0.2)
+
+
 def test_forecasts_are_means_over_the_posterior():
     games = season(4, 24, seed=2)
     result = fit("y ~ random(item) + random(matchup)", games)
@@ -121,8 +129,7 @@ def test_a_lopsided_score_has_a_steady_fit(link, wins):
     sd, lower, upper = result.variance_components.iloc[0]
     nodes = np.linspace(-8, 8, 4001)
     exact = np.log(special.softmax(-(nodes**2) / 2) @ CDFS[link](np.sqrt(2) * sd * nodes) ** wins)
-    # Many like observations are the approximation's worst case.
-    assert result.llf == pytest.approx(exact, abs=0.25 if wins == 10 else 0.55)
+    assert result.llf == pytest.approx(exact, abs=0.1)
     assert lower < 4 < sd < 10
     assert upper == np.inf
 

@@ -110,6 +110,11 @@ class Marginal(ABC):
         """η, and the likelihood's own parameters."""
         return self.offset + self.design @ x[: self.design.size], x[self.design.size :]
 
+    def etas(self, deviations: Floats) -> Floats:
+        """η with each column of ``deviations`` added to the latest effects, one a row."""
+        changes = self.random_design.to_sparse() @ deviations
+        return np.ascontiguousarray(self.predictor(self.gaussian.x)[0] + changes.T)
+
     def loglike(self) -> tuple[float, float]:
         """data term - ½ uᵀQu - ½ log det(ZᵀWZ + Q) + ½ log det Q; and its Monte Carlo standard error."""
         u = self.gaussian.x[self.effects.is_random]

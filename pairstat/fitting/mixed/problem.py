@@ -202,7 +202,7 @@ class MixedProblem(Problem):
             found.converged,
             found.iterations,
             llf_se=llf_se,
-            notes=(self._description(marginal),),
+            notes=(self._description(marginal, llf_se),),
             gaussian=marginal.gaussian,
             inverse_curvature=found.inverse_curvature,
         )
@@ -219,9 +219,11 @@ class MixedProblem(Problem):
             return self.marginal(Variational.first_gaussian(self.linear, marginal.gaussian, marginal.offset))
         return marginal
 
-    def _description(self, marginal: Marginal) -> str:
+    def _description(self, marginal: Marginal, llf_se: float) -> str:
         """How the fit was found, for a summary."""
         text = f"The log-likelihood is the marginal one, by {marginal.name}."
+        if llf_se > 0:
+            text += f" Its Monte Carlo standard error is {llf_se:.2g}."
         if self.approximation == "auto" and self.is_estimated.any():
             text += f" Each SD maximises it under a weak prior (gamma, of shape 2 and mode {PRIOR_MODE:g})."
         return text

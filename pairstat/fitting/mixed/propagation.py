@@ -16,8 +16,9 @@ from pairstat._solvers.quadrature import normal_rules
 from pairstat._typing import Floats, Ints
 from pairstat.fitting.linear import LinearProblem
 from pairstat.fitting.mixed.effects import Effects
+from pairstat.fitting.mixed.importance import sampled_loglike
 from pairstat.fitting.mixed.marginal import Gaussian, Marginal
-from pairstat.fitting.mixed.posterior import Posterior
+from pairstat.fitting.mixed.posterior import DensePosterior, Posterior
 from pairstat.likelihoods.base import Likelihood, Pointwise
 from pairstat.likelihoods.information import RowInformation
 
@@ -42,6 +43,13 @@ _MAX_LEVERAGE = 0.98
 _LEAST_PRECISION = 1e-9
 # The true likelihood narrows the cavity's variance by a factor that quadrature is not trusted to find below this.
 _LEAST_NARROWING = 1e-4
+
+# While every η has a posterior variance below this, the log-likelihood needs no correction.
+_WIDE_VARIANCE = 1.0
+# Importance sampling is tried up to these sizes, and its answer is kept if its standard error is this small.
+_SAMPLED_EFFECTS = 100
+_SAMPLED_CELLS = 2_000
+_SAMPLED_ERROR = 0.1
 
 
 class _Tilted(NamedTuple):
@@ -94,6 +102,23 @@ class ExpectationPropagation(Marginal):
         cavity, site_scores, tilted = self._cavities(self.gaussian, posterior.fitted_variances())
         by_site = tilted.log_z + (cavity * site_scores**2 + np.log1p(self._sites[TAU] * cavity)) / 2
         return float(self._copies @ by_site)
+
+    def loglike(self) -> tuple[float, float]:
+        """An effect that meets only wins has a skewed posterior, and the sites then put the likelihood too low.
+
+        Importance sampling mends that where it can, which is where the effects are few.
+        """
+        if self.random_design.size <= _SAMPLED_EFFECTS and len(self._cells) <= _SAMPLED_CELLS:
+            posterior = self.posterior()
+            assert isinstance(posterior, DensePosterior)
+            if posterior.fitted_variances().max() > _WIDE_VARIANCE:
+                own = self.predictor(self.gaussian.x)[1]
+                loglike, error = sampled_loglike(
+                    self, posterior, lambda etas: self._pointwise(slice(None), etas, own).loglike @ self._copies
+                )
+                if error <= _SAMPLED_ERROR:
+                    return loglike, error
+        return super().loglike()
 
     def inverse_curvature(self) -> Floats:
         return self.inverse_curvature_at(self._posterior or self.posterior())

@@ -11,7 +11,6 @@ So each ranking is judged over the whole range of its abilities, and u is the po
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from pairstat._progress import tick
 from pairstat._solvers.curvature import Curvature, DenseCurvature
@@ -20,6 +19,7 @@ from pairstat._solvers.normal_draws import balanced_normals
 from pairstat._typing import Floats
 from pairstat.fitting.linear import LinearProblem
 from pairstat.fitting.mixed.effects import Effects
+from pairstat.fitting.mixed.importance import sampled_loglike
 from pairstat.fitting.mixed.marginal import Gaussian, Marginal
 from pairstat.fitting.mixed.posterior import DensePosterior, Posterior
 from pairstat.formula.design import Design
@@ -37,14 +37,6 @@ _EFFECT_ALLOWANCE = 3
 _OVERSHOOT = 0.5
 _DAMPING = 0.7
 _LEAST_STEP_SIZE = 0.1
-
-# Importance sampling takes batches of draws, until its standard error is small or the batches are spent.
-_BATCH = 256
-_FEWEST_BATCHES = 2
-_MOST_BATCHES = 16
-_LOGLIKE_ERROR = 0.02
-# Once the log weights have a greater variance than this, a few draws carry all the weight.
-_WIDEST_LOG_WEIGHTS = 6.0
 
 
 @dataclass(frozen=True)
@@ -73,7 +65,6 @@ class Variational(Marginal):
         assert isinstance(linear.likelihood, RankingLikelihood)
         self._likelihood = linear.likelihood
         self._normals = balanced_normals(self.random_design.size, _DRAWS)
-        self._loadings = self.random_design.to_sparse()
         self._step_size: float = 1.0
         self._latest: DensePosterior | None = None
 
@@ -107,7 +98,7 @@ class Variational(Marginal):
         for _ in range(_MAX_SWEEPS):
             tick()
             variances = posterior.diagonal
-            etas = self._etas(posterior.deviations(self._normals))
+            etas = self.etas(posterior.deviations(self._normals))
             mean_score, information = self._likelihood.mean_derivatives(etas)
             step = self._step_size * self._newton_step(self.design.transpose_times(mean_score), information)
             sites = self._sites + self._step_size * (information - self._sites)
@@ -137,18 +128,11 @@ class Variational(Marginal):
 
     def loglike(self) -> tuple[float, float]:
         """By importance sampling from q, which closes the bound's gap; and its Monte Carlo standard error."""
-        at_mean = super().loglike()[0]
-        log_weights = np.zeros((2, 0))
-        posterior = self._dense_posterior()
-        for batch in range(1, _MOST_BATCHES + 1):
-            tick()
-            normals = balanced_normals(self.random_design.size, _BATCH, seed=batch)
-            # A draw and its opposite share a column.
-            log_weights = np.hstack([log_weights, self._log_weights(posterior, normals).reshape(2, -1)])
-            correction, error = _log_mean_weight(log_weights)
-            if batch >= _FEWEST_BATCHES and error <= _LOGLIKE_ERROR:
-                break
-        return at_mean + correction, error
+
+        def loglikes(etas: Floats) -> Floats:
+            return np.array([self._likelihood.derivatives(eta, NO_PARAMS).loglike for eta in etas])
+
+        return sampled_loglike(self, self._dense_posterior(), loglikes)
 
     @property
     def _sites(self) -> Floats:
@@ -159,32 +143,8 @@ class Variational(Marginal):
         information = self.random_information(self.information()).dense()
         return DensePosterior(self.random_design, information, self.precision[self.effects.is_random])
 
-    def _etas(self, deviations: Floats) -> Floats:
-        """η with each column of ``deviations`` added to the effects, one a row."""
-        return np.ascontiguousarray(self.predictor(self.gaussian.x)[0] + (self._loadings @ deviations).T)
-
     def _newton_step(self, score: Floats, information: Floats) -> Floats:
         """Towards the x at which the mean ``score`` in x balances the prior's."""
         precision = self.precision
         factor = Factor(_MeanInformation(information).pulled_back(self.design), precision, self.linear.space)
         return factor.solve(score - precision * self.gaussian.x, _SOLVE_TOLERANCE)
-
-    def _log_weights(self, posterior: DensePosterior, normals: Floats) -> Floats:
-        """log(likelihood × prior / q) at each draw, less its value at the mean."""
-        is_random = self.effects.is_random
-        deviations = posterior.deviations(normals)
-        loglikes = np.array([self._likelihood.derivatives(eta, NO_PARAMS).loglike for eta in self._etas(deviations)])
-        u = self.gaussian.x[is_random, None]
-        log_priors = -self.precision[is_random] @ (deviations * (u + deviations / 2))
-        return np.asarray(loglikes - self.data_term(posterior) + log_priors + np.sum(normals**2, axis=0) / 2)
-
-
-def _log_mean_weight(log_weights: Floats) -> tuple[float, float]:
-    """The log of the mean weight, and its standard error. The columns are independent."""
-    count = log_weights.shape[1]
-    if log_weights.var() > _WIDEST_LOG_WEIGHTS:
-        # Each is then a sum over many effects, and so nearly normal: log E exp(w) = E w + var(w) / 2.
-        terms = (log_weights + (log_weights - log_weights.mean()) ** 2 / 2).mean(axis=0)
-        return float(terms.mean()), float(terms.std() / np.sqrt(count))
-    log_mean = float(special.logsumexp(log_weights) - np.log(log_weights.size))
-    return log_mean, float(np.exp(log_weights - log_mean).mean(axis=0).std() / np.sqrt(count))

@@ -72,7 +72,13 @@ def fitted(shared, case, **options):
 def as_in_r(result, expected, names):
     """Coefficients and standard errors, with abilities measured from R's reference item."""
     table = pd.DataFrame({"ability": result.params, "se": result.bse})
-    table = pd.concat([table, result.abilities(ref=expected.get("reference"))[["ability", "se"]]])
+    abilities = result.abilities(ref=expected.get("reference"))
+    if "averaged" in abilities.attrs:
+        # R's coefficients hold at the baseline of each context, where pairstat's abilities are averages.
+        source = result.model.data.source
+        baselines = {name: source[name].min() for name in abilities.attrs["averaged"]} | {"STUD": "other"}
+        abilities = result.abilities(ref=expected["reference"], at=baselines)
+    table = pd.concat([table, abilities[["ability", "se"]]])
     return table.loc[[RENAMED.get(name, name) for name in names]].to_numpy().T
 
 

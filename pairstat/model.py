@@ -1,7 +1,7 @@
 """What every model is: a model frame, some options, and the problem that they pose."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar, cast
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from pairstat._caching import cached_property, without_caches
 from pairstat._typing import Floats, Label, PerRow, Seed
+from pairstat.data.columns import column_named
 from pairstat.data.observations import Observations
 from pairstat.errors import listing
 from pairstat.fitting.mixed.problem import MixedProblem
@@ -164,8 +165,7 @@ class Model(ABC, Generic[DataT, ProblemT]):
             )
         codes = self.data.group_codes(groups)
         check_cov_type(cov_type, codes, self.data.weights)
-        column = groups if isinstance(groups, Hashable) and not pd.api.types.is_list_like(groups) else None
-        return FitCall(self, Tuner(problem, codes, seed, progress), cov_type, column)
+        return FitCall(self, Tuner(problem, codes, seed, progress), cov_type, column_named(groups))
 
     def vector(self, params: ArrayLike) -> Floats:
         """A user's parameters as an array. A Series of the model's names is matched by name."""

@@ -40,9 +40,6 @@ class Laplace(Marginal):
     def information(self) -> Information:
         return self.linear.likelihood.information(*self.predictor(self.gaussian.x))
 
-    def data_term(self, posterior: Posterior) -> float:
-        return self.linear.likelihood.derivatives(*self.predictor(self.gaussian.x)).loglike
-
     def inverse_curvature(self) -> Floats:
         posterior = self.posterior()
         return np.asarray(block_diag(self.inverse_curvature_at(posterior), self.fixed_covariance(posterior)[1]))

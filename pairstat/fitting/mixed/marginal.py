@@ -21,7 +21,7 @@ from pairstat.likelihoods.base import Likelihood
 from pairstat.likelihoods.information import Gram, Information, RowInformation
 
 # Up to this many effects, a dense inverse at every step is the fastest.
-FEW_EFFECTS = 500
+_FEW_EFFECTS = 500
 # Up to this many fixed effects, one product with the information for each costs less than forming it.
 _FEW_FIXED = 16
 # A log-likelihood with a Monte Carlo error above this is computed again, exactly, if the effects are few enough.
@@ -37,7 +37,8 @@ class Gaussian:
     x : array
         All the parameters in working coordinates, with the effects at their centres.
     sites : array or None
-        Under expectation propagation, the normal terms that stand for the observations.
+        Under expectation propagation, the normal terms that stand for the observations. Under the variational
+        approximation, their mean information.
     """
 
     log_sd: Floats
@@ -86,10 +87,6 @@ class Marginal(ABC):
         """The W of the latest Gaussian, by rows of ``design``."""
 
     @abstractmethod
-    def data_term(self, posterior: Posterior) -> float:
-        """What the data add to the log marginal likelihood, beside the terms in `loglike`."""
-
-    @abstractmethod
     def inverse_curvature(self) -> Floats:
         """A guess at the inverse of minus the Hessian in the arguments."""
 
@@ -114,6 +111,10 @@ class Marginal(ABC):
         """η with each column of ``deviations`` added to the latest effects, one a row."""
         changes = self.random_design.to_sparse() @ deviations
         return np.ascontiguousarray(self.predictor(self.gaussian.x)[0] + changes.T)
+
+    def data_term(self, posterior: Posterior) -> float:
+        """What the data add to the other terms in `loglike`. By default it is their log-likelihood at the centre."""
+        return self.linear.likelihood.derivatives(*self.predictor(self.gaussian.x)).loglike
 
     def loglike(self) -> tuple[float, float]:
         """data term - ½ uᵀQu - ½ log det(ZᵀWZ + Q) + ½ log det Q; and its Monte Carlo standard error."""
@@ -143,7 +144,7 @@ class Marginal(ABC):
         """V at the latest Gaussian. It is exact for nested effects, and for up to ``exact_effects`` crossed ones."""
         information = information or self.information()
         precision = self.precision[self.effects.is_random]
-        if len(precision) > FEW_EFFECTS and isinstance(information, RowInformation):
+        if len(precision) > _FEW_EFFECTS and isinstance(information, RowInformation):
             is_small = len(precision) <= (exact_effects or self.exact_effects)
             if not is_small or self._pattern.is_block_diagonal:
                 self._sparse = SparsePosterior(self._pattern, information.weights, precision, self._sparse)

@@ -7,7 +7,7 @@ import numpy as np
 
 from pairstat import limits
 from pairstat._arrays import sums
-from pairstat._caching import cached_property, without_caches
+from pairstat._caching import cached_property
 from pairstat._solvers.subspace import Subspace
 from pairstat._typing import Bools, Floats, Ints
 from pairstat.errors import NoFiniteEstimateError, check_choice
@@ -69,8 +69,6 @@ class MixedProblem(Problem):
     effects: Effects
     approximation: str = "auto"
     centre: Floats | None = None
-
-    __getstate__ = without_caches
 
     @property
     def weights(self) -> Floats:
@@ -142,7 +140,7 @@ class MixedProblem(Problem):
         """With the standard deviations held at their estimates."""
         assert isinstance(estimate, MixedEstimate)
         components = [
-            Component(one.name, one.columns, float(np.exp(log_sd)), one.unit, one.item)
+            one._replace(sd=float(np.exp(log_sd)))
             for one, log_sd in zip(self.effects.components, estimate.gaussian.log_sd, strict=True)
         ]
         return replace(self, effects=Effects(components, self.effects.size))

@@ -21,7 +21,7 @@ from pairstat.fitting.linear import LinearProblem
 from pairstat.fitting.mixed.effects import Effects
 from pairstat.fitting.mixed.importance import sampled_loglike
 from pairstat.fitting.mixed.marginal import Gaussian, Marginal
-from pairstat.fitting.mixed.posterior import DensePosterior, Posterior
+from pairstat.fitting.mixed.posterior import DensePosterior
 from pairstat.formula.design import Design
 from pairstat.likelihoods.base import NO_PARAMS, Likelihood
 from pairstat.likelihoods.information import Information
@@ -121,10 +121,6 @@ class Variational(Marginal):
                 self._step_size = max(_DAMPING * self._step_size, _LEAST_STEP_SIZE)
             last_movement = movement
         return gradient
-
-    def data_term(self, posterior: Posterior) -> float:
-        """The log-likelihood at the mean. `loglike` adds what the rest of the posterior makes of it."""
-        return self._likelihood.derivatives(*self.predictor(self.gaussian.x)).loglike
 
     def loglike(self) -> tuple[float, float]:
         """By importance sampling from q, which closes the bound's gap; and its Monte Carlo standard error."""
